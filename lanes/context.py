@@ -1,0 +1,87 @@
+"""What the steps of one run share."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from lanes.config import NetworkMode, Project
+from lanes.lane import Lane
+from lanes.report.model import Report
+
+
+class Run(msgspec.Struct, kw_only=True):
+    project: Project
+    lane: Lane
+    python: str
+    """The tests' interpreter."""
+    network: NetworkMode
+    """The mode asked for. The one in force goes into the report."""
+    resource_set: str | None
+    opted_in: bool
+    """False where the lane has an opt-in variable that is not 1."""
+    environment: dict[str, str]
+    """The variables of the tests and services. Each step adds its own."""
+    scratch: Path
+    """A private folder that is removed after the run."""
+    report_dir: Path
+    report: Report
+    plugins: list[str] = []
+    """Modules of `lanes.engine` that each pytest process loads."""
+    checks: list[Callable[[], None]] = []
+    """Called several times a second while tests run. One that raises LanesError ends the run."""
+    allow: list[str] = []
+    """Addresses outside the seal that tests may reach, as "host:port"."""
+
+
+@contextlib.contextmanager
+def open_run(
+    project: Project,
+    lane: Lane,
+    *,
+    python: str | None = None,
+    network: NetworkMode | None = None,
+    resource_set: str | None = None,
+    report_dir: Path | None = None,
+) -> Iterator[Run]:
+    # Not in the project: socket paths must be short, and tests may list its folders.
+    scratch = Path(os.environ.get("TMPDIR") or "/tmp", f"lanes-{os.urandom(8).hex()}").absolute()
+    scratch.mkdir(mode=0o700)
+    try:
+        environment = {**os.environ, **lane.settings.env}
+        prepend_python_path(environment, _folder_with_only_lanes(scratch))
+        yield Run(
+            project=project,
+            lane=lane,
+            python=python or sys.executable,
+            network=network or lane.network,
+            resource_set=resource_set or os.environ.get("TEST_RESOURCE_SET") or lane.resources,
+            opted_in=lane.opt_in is None or os.environ.get(lane.opt_in) == "1",
+            environment=environment,
+            scratch=scratch,
+            report_dir=report_dir or project.state.path / "reports" / lane.name,
+            report=Report(lane=lane.name, started=time.time()),
+            allow=list(lane.allow),
+        )
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def prepend_python_path(environment: dict[str, str], folder: Path) -> None:
+    folders = (str(folder), environment.get("PYTHONPATH"))
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+
+
+def _folder_with_only_lanes(scratch: Path) -> Path:
+    """Makes this package importable for the tests without any of our dependencies."""
+    folder = scratch / "path"
+    folder.mkdir()
+    (folder / "lanes").symlink_to(Path(__file__).resolve().parent)
+    return folder

@@ -1,0 +1,1 @@
+"""Keeping tests off the network, and replaying what is declared."""

@@ -1,0 +1,1 @@
+"""One model of a run's result, and the views of it."""

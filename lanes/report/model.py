@@ -1,0 +1,88 @@
+"""The result of a run. `report.json` is this model, and every other report is a view of it."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import msgspec
+
+Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed"]
+
+
+class TestResult(msgspec.Struct, omit_defaults=True, gc=False):
+    nodeid: str
+    outcome: Outcome
+    duration: float
+    """Set-up, call and teardown together, in seconds."""
+    path: str = ""
+    """The file that it was collected from, relative to the project folder."""
+    line: int = 0
+    worker: str = ""
+    start: float = 0.0
+    """Seconds since the run began."""
+    message: str = ""
+    """One line on why it did not pass."""
+    details: str = ""
+    output: str = ""
+    """What it printed. Kept for tests that did not pass and for inference tests."""
+    properties: tuple[tuple[str, str], ...] = ()
+    inference: bool = False
+
+
+class SlowStep(msgspec.Struct):
+    """A test, or a fixture's set-up or teardown, at or above the slow threshold."""
+
+    kind: Literal["test", "setup", "teardown"]
+    name: str
+    duration: float
+    path: str
+    line: int
+    root: str
+
+
+class Refusal(msgspec.Struct):
+    method: str
+    url: str
+    nodeid: str = ""
+    hint: str = ""
+    """The closest declaration, or the line of configuration to add."""
+
+
+class Evidence(msgspec.Struct):
+    name: str
+    path: str
+    sha256: str
+
+
+class ServiceSpan(msgspec.Struct):
+    """Times are seconds since the run began."""
+
+    name: str
+    start: float
+    ready: float | None = None
+    stop: float | None = None
+    log: str = ""
+
+
+class Report(msgspec.Struct, kw_only=True):
+    version: int = 1
+    lane: str
+    exit_code: int = 1
+    network: str = "open"
+    network_reason: str = ""
+    """Why `auto` could not seal."""
+    started: float
+    """Seconds since the epoch."""
+    duration: float = 0.0
+    commit: str | None = None
+    hash_seed: str = ""
+    tests: list[TestResult] = []
+    collection_errors: list[TestResult] = []
+    refused: list[Refusal] = []
+    evidence: list[Evidence] = []
+    services: list[ServiceSpan] = []
+    slow: list[SlowStep] = []
+    problems: list[str] = []
+    """Why the lane failed, where no test or refusal says so."""
+    notes: list[str] = []
+    """What the summary says besides, such as what was left out."""

@@ -1,0 +1,1 @@
+"""Pinned resources: manifests, the verified store, bundles and registries."""

@@ -1,0 +1,1 @@
+"""Runtimes, set-up commands and owned services, with evidence of what ran."""

@@ -1,0 +1,11 @@
+"""This package's step of a run."""
+
+import contextlib
+from collections.abc import Iterator
+
+from lanes.context import Run
+
+
+@contextlib.contextmanager
+def running_services(run: Run) -> Iterator[None]:
+    yield
