@@ -14,7 +14,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_ORPHAN_GRACE = 1.0
 _STOP, _KILL = b"s", b"k"
 
 
@@ -45,6 +46,8 @@ class ProcessTree:
         self.returncode: int | None = None
         self.leaked: list[str] = []
         """The command lines of the processes that outlived the command."""
+        self.was_stopped = False
+        """Whether the command was still running when it was told to end."""
         orders, self._orders = os.pipe()
         news, keeper_news = os.pipe()
         sys.stdout.flush()
@@ -75,7 +78,8 @@ class ProcessTree:
         """The exit status once the whole tree has ended, or None after `timeout`."""
         if self.returncode is None and select.select([self], [], [], timeout)[0]:
             news = self._news.readall()  # none if the keeper itself was killed
-            self.returncode, self.leaked = json.loads(news) if news else (-signal.SIGKILL, [])
+            ending: Any = json.loads(news) if news else (-signal.SIGKILL, [], False)
+            self.returncode, self.leaked, self.was_stopped = ending
             self._release()
         return self.returncode
 
@@ -120,6 +124,7 @@ class _Keeper:
         self.deadline: float | None = None
         """When to send KILL. None until the tree is being ended."""
         self.leaked: list[str] = []
+        self.was_stopped = False
 
     def main(self, command: Sequence[str], mask: Any, **popen: Any) -> NoReturn:
         try:
@@ -130,21 +135,15 @@ class _Keeper:
             os._exit(0)
 
     def keep(self, command: Sequence[str], mask: Any, popen: dict[str, Any]) -> None:
-        if sys.platform == "linux":
-            import ctypes
-
-            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        _prctl(_PR_SET_CHILD_SUBREAPER, 1)
         # Handlers, since the command would inherit SIG_IGN.
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD):
             signal.signal(number, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         if not self.foreground:
-            os.setpgid(
-                0, 0
-            )  # first, so that no Ctrl-C meant for the supervisor reaches the command
-        child = subprocess.Popen(
-            command, preexec_fn=None if self.foreground else _leave_foreground, **popen
-        )
+            # First, so that no Ctrl-C meant for the supervisor reaches the command.
+            os.setpgid(0, 0)
+        child = subprocess.Popen(command, preexec_fn=self.prepare_child, **popen)
         os.setpgid(0, 0)  # a SIGKILL of the supervisor's group must leave us to clean up
         self.pid = child.pid
         self.tell({"pid": child.pid})
@@ -153,7 +152,15 @@ class _Keeper:
         for first, end in ((0, low), (low + 1, high), (high + 1, os.sysconf("SC_OPEN_MAX"))):
             os.closerange(first, end)
         self.watch()
-        self.tell([self.status, self.leaked])
+        self.tell([self.status, self.leaked, self.was_stopped])
+
+    def prepare_child(self) -> None:
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # in case the keeper itself is killed
+        if not self.foreground:
+            os.setpgid(0, 0)
+            # Touching the terminal from the background must not stop the process for ever.
+            signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+            signal.signal(signal.SIGTTIN, signal.SIG_IGN)
 
     def watch(self) -> None:
         woken, wake = os.pipe()
@@ -167,7 +174,7 @@ class _Keeper:
                 exited_at = exited_at or now
                 if now - exited_at > 0.2:  # helpers such as a resource tracker follow by themselves
                     self.leaked = self.signal_all(signal.SIGTERM)
-                    self.deadline = now + min(self.grace, 1.0)
+                    self.deadline = now + min(self.grace, _ORPHAN_GRACE)
             if self.deadline is not None and now >= self.deadline:
                 self.signal_all(signal.SIGKILL)
             is_ending = self.status is not None or self.deadline is not None
@@ -182,14 +189,20 @@ class _Keeper:
                 os.killpg(self.pid, signal.SIGKILL)
 
     def obey(self, order: bytes) -> None:
-        if order in (b"", _KILL):
-            self.deadline = 0.0
-        elif order != _STOP:
-            with contextlib.suppress(OSError):
-                (os.kill if self.foreground else os.killpg)(self.pid, order[0])
-        elif self.deadline is None:
-            self.signal_all(signal.SIGTERM)
-            self.deadline = time.monotonic() + self.grace
+        # An empty order means that the supervisor has died.
+        graces = {_STOP: self.grace, _KILL: 0.0, b"": min(self.grace, _ORPHAN_GRACE)}
+        self.reap()
+        if order not in graces:
+            if self.status is None:  # afterwards the id may be another's
+                with contextlib.suppress(OSError):
+                    (os.kill if self.foreground else os.killpg)(self.pid, order[0])
+            return
+        if self.deadline is None:
+            self.was_stopped = self.status is None
+            if order != _KILL:
+                self.signal_all(signal.SIGTERM)
+        deadline = time.monotonic() + graces[order]
+        self.deadline = min(deadline, self.deadline or deadline)
 
     def reap(self) -> bool:
         """Collect every child that has exited. False once none is left."""
@@ -218,8 +231,8 @@ class _Keeper:
             os.write(self.news, json.dumps(message).encode() + b"\n")
 
 
-def _leave_foreground() -> None:
-    os.setpgid(0, 0)
-    # Touching the terminal from the background must not stop the process for ever.
-    signal.signal(signal.SIGTTOU, signal.SIG_IGN)
-    signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(option, int(value), 0, 0, 0)
