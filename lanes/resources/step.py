@@ -1,11 +1,41 @@
 """This package's step of a run."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lanes.context import Run
+from lanes.resources import DEFAULT_SET, MANIFESTS
+
+if TYPE_CHECKING:
+    from lanes.resources.prepared import PreparedSet
+
+_prepared: dict[Path, PreparedSet] = {}
 
 
 @contextlib.contextmanager
 def prepared_resources(run: Run) -> Iterator[None]:
-    yield
+    is_named = run.resource_set not in (None, DEFAULT_SET)
+    if not run.opted_in or not (is_named or (run.project.path / MANIFESTS).exists()):
+        yield
+        return
+    from lanes.resources.prepare import prepared
+    from lanes.resources.sets import find_set
+
+    with prepared(find_set(run.project, run.resource_set), rehash=False) as ready:
+        run.environment.update(ready.environment)
+        if run.network != "open":  # an open lane talks to the real service
+            run.environment.update(ready.placeholders)
+        _prepared[run.scratch] = ready
+        try:
+            yield
+        finally:
+            del _prepared[run.scratch]
+
+
+def prepared_set(run: Run) -> PreparedSet | None:
+    """What `prepared_resources` has made ready for this run, if anything."""
+    return _prepared.get(run.scratch)

@@ -1,0 +1,168 @@
+"""Turning what was fetched into declarations, a bundle and its line in the lock."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from lanes.errors import PreconditionError
+from lanes.resources.bundle import write_bundle
+from lanes.resources.credentials import Credentials, Echo, is_secret_header
+from lanes.resources.index import Headers, Index, Recorded, save_index
+from lanes.resources.manifest import Entry, FileEntry, HttpEntry, Manifest
+from lanes.resources.prepare import Inventory
+from lanes.resources.sets import NO_BUNDLE, ResourceSet
+from lanes.resources.store import read_chunks
+from lanes.resources.validation import KINDS
+
+REVIEW_ADVICE = (
+    "Before you approve a new digest, compare the upstream checksums, signatures, release notes"
+    " and redirects, and check the GitHub Advisory Database and OSV."
+)
+_VOLATILE_HEADER = re.compile(
+    r"""
+    connection | keep-alive | transfer-encoding | trailer | upgrade | proxy-.*
+    | date | age | expires | last-modified | via | alt-svc | nel | report-to | reporting-endpoints
+    | content-security-policy.* | cache-status | traceparent | tracestate | source-age | x-timer
+    | (cf|fastly|akamai|cdn|x-(amz-cf|fastly|varnish|envoy|b3|azure|msedge|vercel))(-.*)?
+    | x-(cache|served-by|runtime|amz-id-2|guploader-uploadid|hub-cache)(-.*)?
+    | (.*-)?((request|trace|correlation|transaction)-?id|rate-?limit|nonce|trace)(-.*)?
+    | .*-(time|timing|timestamp|date|duration|ms)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+class Capture(NamedTuple):
+    """A response that a test received from the real service."""
+
+    entry: HttpEntry
+    """Its `sha256` and `status` are filled in when it is stored."""
+    status: int
+    headers: Sequence[tuple[str, str]]
+    body: str
+    """The path of a file that holds the body as it was sent."""
+    credentials: Credentials
+
+
+def lasting_headers(
+    method: str, headers: Iterable[tuple[str, str]], credentials: Credentials
+) -> Headers:
+    """The response headers that hold no secret and would be the same at another time."""
+    kept = (
+        (name, credentials.scrub(value))
+        for name, value in headers
+        if not _VOLATILE_HEADER.fullmatch(name)
+        and (name.lower() != "content-length" or method == "HEAD")
+        and (name.lower() == "www-authenticate" or not is_secret_header(name))
+    )
+    return tuple(sorted(kept, key=lambda header: header[0].lower()))
+
+
+def inspect_response(
+    headers: Sequence[tuple[str, str]], body: str, credentials: Credentials
+) -> None:
+    """Raise Echo if the body may not be stored."""
+    credentials.learn(header for header in headers if header[0].lower() == "set-cookie")
+    encoding = next((value for name, value in headers if name.lower() == "content-encoding"), "")
+    credentials.refuse_echo(body, encoding)
+
+
+def record(resources: ResourceSet, captures: Iterable[Capture]) -> list[HttpEntry]:
+    """Store and declare the captures, all or none. Return the entries that are new."""
+    with resources.store.locked():
+        resources.forget_manifest()
+        inventory = Inventory(resources, rehash=False)
+        inventory.restore()
+        entries, responses = [], {}
+        for entry, status, headers, body, credentials in captures:
+            try:
+                inspect_response(headers, body, credentials)
+            except Echo as error:
+                raise Echo(f"{entry.name}: {error}. Nothing was declared.") from None
+            digest = resources.store.put(read_chunks(body))
+            entries.append(answered(entry, status, digest))
+            lasting = lasting_headers(entry.method, headers, credentials)
+            responses[entry.identity.digest] = Recorded(status, lasting, digest)
+        known = {entry.identity for entry in resources.manifest.http}
+        resources.manifest = declare(resources, entries)
+        inventory.look()
+        # What is already recorded stays, so that recording twice changes nothing.
+        fresh = {entry.identity.digest for entry, _ in inventory.faults if type(entry) is HttpEntry}
+        inventory.index.responses |= {key: responses[key] for key in fresh & responses.keys()}
+        inventory.judge()
+        inventory.require_whole()
+        publish(resources, inventory.index.responses, manifest_changed=True)
+        return [entry for entry in resources.manifest.http if entry.identity not in known]
+
+
+def answered(entry: HttpEntry, status: int, digest: str) -> HttpEntry:
+    return msgspec.structs.replace(entry, sha256=digest, status=None if status == 200 else status)
+
+
+def declare(resources: ResourceSet, entries: Iterable[Entry], *, replace: bool = False) -> Manifest:
+    """The set's manifest with these entries in it. Nothing is written."""
+    data: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(resources.manifest))
+    rows: dict[object, list[dict[str, Any]]] = {}
+    for kind in KINDS:
+        for old, row in zip(getattr(resources.manifest, kind), data.get(kind, ()), strict=True):
+            rows.setdefault(old.identity, []).append(row)
+    changes = []
+    for entry in entries:
+        new = msgspec.json.decode(msgspec.json.encode(entry))
+        same = rows.setdefault(entry.identity, [])
+        if same and same[0]["sha256"] != entry.sha256:
+            changes.append(describe_change(entry, same[0]["sha256"]))
+        for row in same:
+            row["sha256"] = entry.sha256
+        if isinstance(entry, FileEntry):  # one URL may be placed several times
+            same = [
+                row
+                for row in same
+                if any(
+                    new.get(field, 0) == row.get(field) for field in ("destination", "environment")
+                )
+                or not (entry.destination or entry.environment)
+            ]
+        if same:
+            same[0].pop("status", None)
+            same[0].update(new)
+        else:
+            kind = next(kind for kind, shape in KINDS.items() if type(entry) is shape)
+            data.setdefault(kind, []).append(new)
+            rows[entry.identity].append(new)
+    if changes and not replace:
+        approve = f"Then approve it with {resources.command('add --replace URL')}."
+        raise PreconditionError("\n".join([*changes, REVIEW_ADVICE, approve]))
+    return resources.checked(data, source=f"{resources.manifest_path} (not changed)")
+
+
+def describe_change(entry: Entry, declared: str) -> str:
+    return (
+        f"{entry.name}: the content has changed\n"
+        f"  declared sha256:{declared}\n  received sha256:{entry.sha256}"
+    )
+
+
+def publish(
+    resources: ResourceSet,
+    responses: Mapping[str, Recorded],
+    *,
+    manifest_changed: bool = False,
+    bundle: bool = True,
+) -> None:
+    """Write the bundle, and last the lock. The store must be locked and hold the whole set."""
+    manifest = resources.manifest
+    index = Index(1, {}, sorted({entry.sha256 for entry in manifest.entries}))
+    for entry in manifest.http:
+        key, dropped = entry.identity.digest, {name.lower() for name in entry.drop_headers}
+        headers = tuple(pair for pair in responses[key].headers if pair[0].lower() not in dropped)
+        index.responses[key] = msgspec.structs.replace(responses[key], headers=headers)
+    pin = write_bundle(resources, index) if bundle else NO_BUNDLE
+    save_index(resources, pin, index)
+    if manifest_changed:
+        resources.write_manifest(manifest)
+    resources.write_pin(pin)
