@@ -1,11 +1,43 @@
-"""This package's step of a run."""
+"""This package's step of a run: seal it or set a proxy, serve replay, and gather refusals."""
+
+from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from lanes.context import Run
+from lanes.errors import PreconditionError
+from lanes.report.model import Refusal
+
+if TYPE_CHECKING:
+    from lanes.network.isolation import Isolation
+
+
+class Network:
+    def __init__(self, isolation: Isolation | None = None) -> None:
+        self._isolation = isolation
+
+    def drain(self) -> list[Refusal]:
+        """The refusals since the last call. Call it between runs of pytest, not during one."""
+        return self._isolation.drain() if self._isolation else []
 
 
 @contextlib.contextmanager
-def isolated_network(run: Run) -> Iterator[None]:
-    yield
+def isolated_network(run: Run) -> Iterator[Network]:
+    """In a seal, the body and the rest of the program run in a new process."""
+    run.plugins.append("lanes.engine.network.plugin")
+    if run.network == "open":
+        run.report.network = "open"
+        yield Network()
+        return
+    from lanes.network.isolation import Isolation
+
+    with contextlib.closing(Isolation(run)) as isolation:
+        isolation.begin()
+        try:
+            yield Network(isolation)
+        finally:
+            run.report.refused += isolation.drain(refresh=False)
+        if isolation.failure:
+            raise PreconditionError(isolation.failure)
