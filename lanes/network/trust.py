@@ -56,7 +56,8 @@ def add_trust(
     # requests and httpx trust certifi instead. Loading both is slow, so only where it matters.
     if reaches_out and (certifi := importlib.util.find_spec("certifi")) and certifi.origin:
         defaults.append(str(Path(certifi.origin).with_name("cacert.pem")))
-    before = dict.fromkeys(ALWAYS_SET, defaults) | {"NODE_EXTRA_CA_CERTS": []}
+    before = dict.fromkeys(ALWAYS_SET, defaults)
+    before["NODE_EXTRA_CA_CERTS"] = []
     if curl_bundle := environment.get("CURL_CA_BUNDLE"):
         before["REQUESTS_CA_BUNDLE"] = [curl_bundle]
     for name in (*before, *EXTENDED_IF_SET):

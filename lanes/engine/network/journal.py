@@ -23,19 +23,21 @@ DIAL = "?dial"
 class _Real:
     """Out of the reach of tests that fake the clock, the file system or `os`."""
 
-    open, read, write, close, getpid, getppid = map(
-        staticmethod, (os.open, os.read, os.write, os.close, os.getpid, os.getppid)
-    )
-    now = staticmethod(time.monotonic_ns)
+    def __init__(self) -> None:
+        self.open, self.read, self.write, self.close = os.open, os.read, os.write, os.close
+        self.getpid, self.getppid, self.now = os.getpid, os.getppid, time.monotonic_ns
+
+
+_real = _Real()
 
 
 def append(path: str, *fields: str) -> None:
     escaped = [field.encode("unicode_escape") for field in fields]
-    descriptor = _Real.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    descriptor = _real.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     try:
-        _Real.write(descriptor, b"\t".join([b"%d" % _Real.now(), *escaped]) + b"\n")
+        _real.write(descriptor, b"\t".join([b"%d" % _real.now(), *escaped]) + b"\n")
     finally:
-        _Real.close(descriptor)
+        _real.close(descriptor)
 
 
 def parse(line: bytes) -> tuple[int, list[str]]:
@@ -44,12 +46,12 @@ def parse(line: bytes) -> tuple[int, list[str]]:
 
 
 def read(path: str) -> bytes:
-    descriptor = _Real.open(path, os.O_RDONLY)
+    descriptor = _real.open(path, os.O_RDONLY)
     try:
-        return b"".join(iter(lambda: _Real.read(descriptor, 1 << 16), b""))
+        return b"".join(iter(lambda: _real.read(descriptor, 1 << 16), b""))
     finally:
-        _Real.close(descriptor)
+        _real.close(descriptor)
 
 
 def own_pids() -> str:
-    return f"{_Real.getpid()} {_Real.getppid()}"
+    return f"{_real.getpid()} {_real.getppid()}"

@@ -1,4 +1,7 @@
-"""Notes which test each pytest process is in, so that the supervisor can attribute refusals."""
+"""Notes which test each pytest process is in, so that the supervisor can attribute refusals.
+
+PYTEST_DONT_REWRITE: it has no assertions, and rewriting costs start-up time.
+"""
 
 from __future__ import annotations
 
