@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -39,6 +40,14 @@ class Run(msgspec.Struct, kw_only=True):
     """Called several times a second while tests run. One that raises LanesError ends the run."""
     allow: list[str] = []
     """Addresses outside the seal that tests may reach, as "host:port"."""
+    inputs: dict[str, Any] = {}
+    """Values that the engine gets, as JSON, from `Plan.read_input(name)`."""
+    listeners: dict[str, Callable[..., None]] = {}
+    """By kind, who receives the events that those plugins add to the `EventLog`."""
+    may_be_empty: bool = False
+    """True where only a part of the lane is asked for, such as a shard, which may hold no test."""
+    pytest_output: Path | None = None
+    """A file for pytest's output, in place of ours."""
 
 
 @contextlib.contextmanager
@@ -57,6 +66,13 @@ def open_run(
     try:
         environment = {**os.environ, **lane.settings.env}
         prepend_python_path(environment, _folder_with_only_lanes(scratch))
+        if python and Path(python).parent.with_name("pyvenv.cfg").exists():
+            folder = Path(python).parent
+            environment["VIRTUAL_ENV"] = str(folder.parent)
+            environment["PATH"] = f"{folder}{os.pathsep}{environment.get('PATH', os.defpath)}"
+        if environment.get("PYTHONHASHSEED", "") in ("", "random"):
+            # One seed for every worker, so that sets yield their parameters in one order.
+            environment["PYTHONHASHSEED"] = str(int.from_bytes(os.urandom(3), "big") + 1)
         yield Run(
             project=project,
             lane=lane,
@@ -67,7 +83,9 @@ def open_run(
             environment=environment,
             scratch=scratch,
             report_dir=report_dir or project.state.path / "reports" / lane.name,
-            report=Report(lane=lane.name, started=time.time()),
+            report=Report(
+                lane=lane.name, started=time.time(), hash_seed=environment["PYTHONHASHSEED"]
+            ),
             allow=list(lane.allow),
         )
     finally:

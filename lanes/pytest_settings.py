@@ -27,6 +27,7 @@ class PytestSettings(msgspec.Struct, frozen=True):
     python_functions: tuple[str, ...]
     norecursedirs: tuple[str, ...]
     addopts: tuple[str, ...]
+    consider_namespace_packages: bool
 
     def option(self, name: str) -> list[str]:
         """Each value that `addopts` gives to a long option."""
@@ -60,6 +61,8 @@ def read_pytest_settings(project: Project) -> PytestSettings:
         python_functions=words("python_functions", "test"),
         norecursedirs=words("norecursedirs", _DEFAULT_NORECURSEDIRS),
         addopts=words("addopts"),
+        consider_namespace_packages=str(values.get("consider_namespace_packages")).lower()
+        in ("true", "1", "yes", "on", "y", "t"),
     )
 
 

@@ -46,7 +46,11 @@ class State:
             self._replace(self.path / name, msgspec.msgpack.encode(value))
 
     @staticmethod
-    def _replace(path: Path, content: bytes) -> None:
+    def remove(path: Path) -> None:
+        shutil.rmtree(path, ignore_errors=True)
+        path.unlink(missing_ok=True)
+
+    def _replace(self, path: Path, content: bytes) -> None:
         if path.is_dir():
-            shutil.rmtree(path, ignore_errors=True)
+            self.remove(path)
         write_atomically(path, content)

@@ -1,4 +1,7 @@
-"""Registers the markers, so that plain `pytest --strict-markers` works where Lanes is installed."""
+"""Registers the markers, so that plain `pytest --strict-markers` works where Lanes is installed.
+
+PYTEST_DONT_REWRITE: this module is imported before pytest starts.
+"""
 
 import pytest
 
@@ -6,6 +9,7 @@ MARKERS = {
     "external_probe": "reaches a real outside service; runs only in the external_probe lane",
     "local_inference": "runs a real local model; runs only in the long_tests lane",
     "functionallong": "a long test; runs in the functional_long lane",
+    "expect_refusal(*patterns)": "means to be refused the network, at matching URLs if given",
     "timeout(seconds)": "this test's own time limit; 0 turns the limit off",
 }
 

@@ -17,6 +17,8 @@ class TestResult(msgspec.Struct, omit_defaults=True, gc=False):
     path: str = ""
     """The file that it was collected from, relative to the project folder."""
     line: int = 0
+    root: str = ""
+    """Its behaviour package's folder; outside one, the top of its path."""
     worker: str = ""
     start: float = 0.0
     """Seconds since the run began."""

@@ -1,0 +1,1 @@
+"""Benchmarks and comparisons with other runners. Run each as `python -m benchmarks.NAME`."""

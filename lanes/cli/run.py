@@ -1,0 +1,66 @@
+"""lanes run"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+from pathlib import Path
+from typing import get_args
+
+from lanes.config import MAX_WORKERS, NetworkMode, Project, Workers, find_project
+from lanes.errors import PreconditionError
+from lanes.lane import DEFAULT_LANE, get_lane
+from lanes.plan import Options, from_project_folder
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_lane_arguments(parser)
+    parser.add_argument("--report-dir", metavar="DIR", help="default: .lanes/reports/LANE")
+
+
+def add_lane_arguments(parser: argparse.ArgumentParser) -> None:
+    """The arguments of each command that runs a lane's tests."""
+    parser.epilog = "Arguments after -- go to pytest."
+    parser.set_defaults(passed_on=[])
+    parser.add_argument("lane", nargs="?", default=DEFAULT_LANE, help=f"default: {DEFAULT_LANE}")
+    parser.add_argument(
+        "-n", dest="workers", type=_workers, metavar="N|auto", help="workers; 0 runs in one process"
+    )
+    parser.add_argument("--network", choices=get_args(NetworkMode), help="default: the lane's")
+    parser.add_argument("--python", metavar="PATH", help="the tests' interpreter or environment")
+
+
+def lane_options(project: Project, arguments: argparse.Namespace) -> Options:
+    return Options(
+        pytest_arguments=from_project_folder(project, arguments.passed_on),
+        workers=arguments.workers,
+        network=arguments.network,
+        python=arguments.python and find_python(arguments.python),
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    from lanes.run import run_lane
+
+    project = find_project()
+    lane = get_lane(project, arguments.lane)
+    options = lane_options(project, arguments)._replace(
+        report_dir=Path(os.path.abspath(arguments.report_dir)) if arguments.report_dir else None
+    )
+    return run_lane(project, lane, options)
+
+
+def find_python(name: str) -> str:
+    found = shutil.which(f"{name}/bin/python" if os.path.isdir(name) else name)
+    if not found:
+        raise PreconditionError(f"--python {name}: no such interpreter. Give a path to one.")
+    return os.path.abspath(found)  # not resolved: a link into an environment is that environment
+
+
+def _workers(text: str) -> Workers:
+    if text == "auto":
+        return "auto"
+    if not text.isdecimal() or int(text) > MAX_WORKERS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not 'auto' or a number up to {MAX_WORKERS}")
+    return int(text)

@@ -1,0 +1,48 @@
+"""The start of the tests' interpreter: import pytest once, then launch it."""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import sys
+from typing import NoReturn
+
+from lanes.engine.plan import OPTION, EventLog, Plan
+
+CANNOT_START = 90
+COMMAND = f"""\
+import sys
+if sys.version_info < (3, 10): sys.exit({CANNOT_START})
+if sys.path[0] == "": del sys.path[0]
+__import__("lanes.engine.boot").engine.boot.main()"""
+"""For `python -c`. As with the `pytest` command, the current folder does not lead the path."""
+
+
+def main() -> NoReturn:
+    gc.disable()  # until pytest is imported
+    plan_argument, *arguments = sys.argv[1:]
+    plan = Plan.parse(plan_argument.removeprefix(f"{OPTION}="))
+    sys.argv = ["pytest", *arguments]
+    # Registered first, so it runs last: it only spares Python's final sweeps over the heap.
+    atexit.register(gc.freeze)
+    events = EventLog(plan)
+    try:
+        import pytest
+        import xdist
+
+        events.add("versions", {"pytest": pytest.__version__, "pytest-xdist": xdist.__version__})
+        from lanes.engine.launch import launch
+    except (ImportError, AttributeError) as error:
+        events.add("cannot_start", str(error))
+        sys.exit(CANNOT_START)
+    except KeyboardInterrupt:
+        sys.exit(2)
+    finally:
+        events.close()
+    if plan.project not in sys.path:
+        sys.path.append(plan.project)  # last, so that it shadows no installed package
+    plugins = [word for name in ("lanes.engine.plugin", *plan.plugins) for word in ("-p", name)]
+    try:
+        sys.exit(launch(plan, [*plugins, plan_argument, *arguments]))
+    except KeyboardInterrupt:
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Running a lane on forked xdist workers that each collect only their own files."""

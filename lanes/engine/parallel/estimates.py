@@ -1,0 +1,55 @@
+"""How long tests will take: from earlier runs, else from what this run has shown so far."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Mapping
+
+UNKNOWN_TEST_SECONDS = 0.005
+OVERHEAD_SECONDS = 0.0002
+"""pytest's own work around a test, which its duration leaves out."""
+
+History = Mapping[str, tuple[float, bool, Mapping[str, float]]]
+"""For each file: the seconds to collect it, whether it failed, and each test's seconds."""
+
+
+class Estimates:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._seen: dict[str, list[float]] = {}
+        self._overall = [UNKNOWN_TEST_SECONDS, 1.0]
+        self.entry_seconds: dict[str, float] = {}
+        """The longest set-up seen in each file: what another worker pays to share it."""
+
+    def observe(self, path: str, when: str, seconds: float) -> None:
+        if when == "setup":
+            if seconds >= self.entry_seconds.get(path, 0.0):
+                self.entry_seconds[path] = seconds
+        elif when == "call":
+            for total in (self._seen.setdefault(path, [0.0, 0.0]), self._overall):
+                total[0] += seconds
+                total[1] += 1
+
+    def of(self, path: str, nodeid: str) -> float:
+        known = self._history.get(path)
+        seconds = known[2].get(nodeid) if known else None
+        if seconds is None:
+            total, count = self._seen.get(path) or self._overall
+            seconds = total / count
+        return seconds + OVERHEAD_SECONDS
+
+    def failed_last_time(self, path: str) -> bool:
+        return path in self._history and self._history[path][1]
+
+    def deal_files(self, workers: int) -> dict[str, int]:
+        """Which worker collects each known file: longest first, to whoever has least."""
+        totals: dict[str, float] = {}
+        for path, (collecting, _, tests) in self._history.items():
+            totals[path] = collecting + sum(tests.values()) + OVERHEAD_SECONDS * (1 + len(tests))
+        loads = [(0.0, number) for number in range(workers)]
+        owners = {}
+        for path in sorted(totals, key=totals.__getitem__, reverse=True):
+            load, number = loads[0]
+            heapq.heapreplace(loads, (load + totals[path], number))
+            owners[path] = number
+        return owners

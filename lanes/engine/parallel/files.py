@@ -1,0 +1,129 @@
+"""What the controller is told about a collected file, to decide where its tests may run."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import enum
+import hashlib
+import itertools
+import types
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import pytest
+
+MAX_VALUES = 200
+NO_CUT, CUT_IN_CLASS, CUT = 0, 1, 2
+_SCALARS = frozenset((str, bytes, int, float, complex, bool, type(None), range))
+_NAMED = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
+_STORE_GLOBAL = dis.opmap["STORE_GLOBAL"]
+
+
+class FileView(NamedTuple):
+    """One file, as one worker collected it."""
+
+    ids: Sequence[str]
+    fingerprint: bytes
+    """Equal in two workers only if both hold the same tests with the same skips."""
+    cuts: bytes
+    """For each test, whether the file may be divided just before it."""
+    groups: Sequence[str]
+    seconds: float
+    is_early: bool
+    """Collected before the worker ran any test, as plain pytest would have."""
+
+
+class _Opaque(Exception):
+    """A parameter that cannot be compared across processes."""
+
+
+def describe(
+    items: Sequence[pytest.Item], seconds: float, *, is_early: bool, keep_whole: bool
+) -> FileView:
+    facts: list[object] = []
+    cuts = bytearray()
+    groups: set[str] = set()
+    previous = None
+    for (parent, _), function in itertools.groupby(items, _function_of):
+        cases = list(function)
+        if parent is not previous:
+            facts += [_marks(node, groups) for node in parent.iter_parents()]
+        facts += [_marks(case, groups) for case in cases]
+        inner = CUT_IN_CLASS if isinstance(parent, pytest.Class) else CUT
+        cuts.append(inner if parent is previous else CUT)
+        previous = parent
+        if len(cases) > 1:
+            try:
+                facts += [_identity(_parameters(case), [MAX_VALUES]) for case in cases]
+            except _Opaque:  # one id may stand for different values in two workers
+                inner = NO_CUT
+            cuts += bytes([inner]) * (len(cases) - 1)
+    ids = [item.nodeid for item in items]
+    if keep_whole or (items and _shares_state(getattr(items[0], "module", None))):
+        cuts = bytearray(len(cuts))
+    digest = hashlib.sha1(ascii((ids, facts)).encode(), usedforsecurity=False).digest()
+    return FileView(ids, digest, bytes(cuts), sorted(groups), seconds, is_early)
+
+
+def _function_of(item: pytest.Item) -> tuple[Any, str]:
+    return item.parent, getattr(item, "originalname", item.name)
+
+
+def _parameters(item: Any) -> list[object]:
+    return list(item.callspec.params.values()) if hasattr(item, "callspec") else []
+
+
+def _marks(node: Any, groups: set[str]) -> list[object]:
+    facts: list[object] = []
+    for mark in node.own_markers:
+        facts.append(mark.name)
+        if mark.name in ("skipif", "xfail"):
+            for condition in (*mark.args, mark.kwargs.get("condition")):
+                with contextlib.suppress(Exception):  # pytest reports it, with the test
+                    facts.append(bool(condition))
+        elif mark.name == "xdist_group":
+            groups.add(str(mark.args[0] if mark.args else mark.kwargs.get("name", "default")))
+        elif mark.name == "dependency":  # it skips a test whose prerequisite ran elsewhere
+            groups.add("pytest-dependency")
+    return facts
+
+
+def _identity(value: Any, budget: list[int]) -> object:
+    kind = type(value)
+    budget[0] -= 1
+    if kind in _SCALARS:
+        return hex(value) if kind is int else value  # repr refuses a very long int
+    if budget[0] > 0:
+        if kind in (list, tuple, dict):
+            return [_identity(part, budget) for part in (value.items() if kind is dict else value)]
+        if issubclass(kind, (enum.Enum, PurePath)):
+            return str(value)
+        if issubclass(kind, _NAMED) and "<" not in getattr(value, "__qualname__", ""):
+            return getattr(value, "__module__", ""), getattr(value, "__qualname__", value.__name__)
+    raise _Opaque
+
+
+def _shares_state(module: Any) -> bool:
+    """Whether a module's tests look as if they leave things for one another."""
+    namespaces = [vars(module)] if module else []
+    for namespace in namespaces:
+        for name, value in namespace.items():
+            kind = type(value)  # isinstance would wake lazy proxies
+            if kind in (list, dict, set):
+                if not value and not name.startswith("__"):
+                    return True
+            elif kind is types.FunctionType:
+                if (
+                    value.__globals__ is namespaces[0]
+                    and _STORE_GLOBAL in value.__code__.co_code[::2]
+                ):
+                    return True
+            elif (
+                issubclass(kind, type)
+                and namespace is namespaces[0]
+                and value.__module__ == module.__name__
+            ):
+                namespaces.append(vars(value))
+    return False

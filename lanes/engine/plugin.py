@@ -1,0 +1,54 @@
+"""The plugin that every pytest process of a lane loads. It registers the parts that each needs.
+
+PYTEST_DONT_REWRITE: this module is imported before pytest starts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+
+import pytest
+
+from lanes.engine.limits import Limits
+from lanes.engine.plan import OPTION, EventLog, Plan
+from lanes.engine.recorder import Recorder
+from lanes.engine.selection import Selection
+from lanes.engine.slow import SlowFixtures
+
+PLAN = pytest.StashKey[Plan]()
+EVENTS = pytest.StashKey[EventLog]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(OPTION, type=Plan.parse, help="set by `lanes run`")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, object, object]:
+    plan = early_config.stash[PLAN] = early_config.known_args_namespace.lanes_plan
+    events = early_config.stash[EVENTS] = EventLog(plan)
+    early_config.add_cleanup(events.close)
+    selection = Selection(plan, events)
+    selection.lead_to_conftests(early_config)
+    register = early_config.pluginmanager.register
+    if plan.is_local:
+        register(Limits(plan), "lanes-limits")
+    register(SlowFixtures(plan, events), "lanes-slow-fixtures")
+    result = yield
+    register(selection, "lanes-selection")  # last, so that its wrapper is around the project's
+    return result
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not hasattr(config, "workerinput"):
+        recorder = Recorder(config.stash[PLAN], config.stash[EVENTS], config)
+        config.pluginmanager.register(recorder, "lanes-recorder")
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if Limits.current and session.config.pluginmanager.has_plugin("dsession"):
+        Limits.current.pause()  # a controller waits for workers, which have limits of their own
+        if not session.config.pluginmanager.has_plugin("lanes-controller"):
+            from lanes.engine.stock import StockCrashes
+
+            session.config.pluginmanager.register(StockCrashes(session.config.stash[PLAN]))

@@ -1,0 +1,48 @@
+"""Every use of pytest's private names. `lanes.requirements` bounds the versions that have them."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import pytest
+from _pytest.config import default_plugins
+from _pytest.warnings import catch_warnings_for_item
+
+
+def import_builtin_plugins() -> None:
+    for name in default_plugins:
+        importlib.import_module(f"_pytest.{name}")
+
+
+def recording_warnings(
+    config: pytest.Config, when: Literal["collect", "runtest"], item: pytest.Item | None = None
+) -> contextlib.AbstractContextManager[None]:
+    """Apply `filterwarnings` and report warnings, as pytest does around that phase."""
+    if not config.pluginmanager.has_plugin("warnings"):
+        return contextlib.nullcontext()
+    return catch_warnings_for_item(config=config, ihook=config.hook, when=when, item=item)
+
+
+@contextlib.contextmanager
+def capturing_teardown(item: pytest.Item) -> Iterator[None]:
+    capture: Any = item.config.pluginmanager.get_plugin("capturemanager")
+    with recording_warnings(item.config, "runtest", item), capture.item_capture("teardown", item):
+        yield
+
+
+def holds_fixtures_beyond(session: pytest.Session, upcoming: pytest.Item | None) -> bool:
+    stack = list(session._setupstate.stack)
+    return stack != (upcoming.listchain() if upcoming else [])[: len(stack)]
+
+
+def tear_down_for(session: pytest.Session, upcoming: pytest.Item | None) -> None:
+    session._setupstate.teardown_exact(upcoming)
+
+
+def autouse_fixtures(folder: pytest.Collector) -> Iterator[pytest.FixtureDef[Any]]:
+    manager = folder.session._fixturemanager
+    for name in manager._getautousenames(folder):
+        yield from manager.getfixturedefs(name, folder) or ()

@@ -1,0 +1,118 @@
+"""Turning a lane and the user's options into the pytest invocations that run it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lanes.config import NetworkMode, Project, Workers
+from lanes.context import Run
+from lanes.discovery import never_collected, outermost
+from lanes.engine.plan import Plan
+from lanes.lane import Lane, Tier
+from lanes.report.slow import slow_threshold
+
+_OPTIONS_WITH_WORDS = ("-k", "-m", "-p", "-o", "-W", "-r", "--deselect")
+
+
+class Options(NamedTuple):
+    """What the command line adds to a lane's settings."""
+
+    pytest_arguments: Sequence[str] = ()
+    workers: Workers | None = None
+    network: NetworkMode | None = None
+    python: str | None = None
+    report_dir: Path | None = None
+
+
+class Stage(NamedTuple):
+    """One pytest invocation. A lane has two where it names `before` paths."""
+
+    name: str
+    paths: Sequence[str]
+    closed: Sequence[str]
+    in_root: Sequence[Tier]
+    outside_root: Sequence[Tier]
+    markers: str
+
+
+def stages_of(project: Project, lane: Lane) -> list[Stage]:
+    own, root = lane.settings, project.settings.root
+    closed = never_collected(project)
+    paths = _existing(project, lane, "paths", own.paths)
+    if project.has_root and not lane.outside_root:
+        paths = paths or [root]
+    main = Stage(
+        lane.name,
+        paths,
+        closed if lane.in_root else (*closed, root),
+        lane.in_root,
+        lane.outside_root,
+        own.markers,
+    )
+    if not own.before:
+        return [main]
+    tiers: tuple[Tier, ...] = ("short", "long")
+    before = _existing(project, lane, "before", own.before)
+    # What the first stage has run, the second does not run again.
+    again = () if "local_inference" in lane.in_root else before
+    return [
+        Stage("before", before, closed, tiers, tiers, ""),
+        main._replace(closed=(*main.closed, *again)),
+    ]
+
+
+def _existing(project: Project, lane: Lane, key: str, paths: Sequence[str]) -> list[str]:
+    key = f"tool.lanes.lane.{lane.name}.{key}"
+    found = [project.inside(path, key) for path in paths]
+    for path in found:
+        if not (project.path / path).exists():
+            raise project.error(key, f"{path!r} does not exist. Correct or remove it.")
+    return outermost(found)
+
+
+def engine_plan(run: Run, stage: Stage, options: Options, folder: Path) -> Plan:
+    project, lane = run.project, run.lane
+    workers = lane.workers if options.workers is None else options.workers
+    chosen = (options.workers, lane.settings.workers, project.settings.workers)
+    return Plan(
+        lane=lane.name,
+        project=str(project.path),
+        folder=str(folder),
+        root=project.settings.root if project.has_root else None,
+        paths=stage.paths,
+        closed=stage.closed,
+        in_root=stage.in_root,
+        outside_root=stage.outside_root,
+        long_marker=project.settings.long_marker,
+        markers=stage.markers,
+        skip_inference="" if run.opted_in else f"real inference is off; set {lane.opt_in}=1",
+        timeout=lane.timeout,
+        slow_threshold=slow_threshold(),
+        workers=_cores() if workers == "auto" else int(workers),
+        workers_are_chosen=any(count is not None for count in chosen),
+        scheduler=lane.scheduler,
+        allows_remote=run.report.network == "open",
+        plugins=run.plugins,
+    )
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def from_project_folder(project: Project, arguments: Sequence[str]) -> list[str]:
+    """pytest runs in the project folder, so paths typed in a subfolder are rewritten."""
+    if Path.cwd() == project.path:
+        return list(arguments)
+    rewritten = []
+    for previous, word in zip(["", *arguments], arguments, strict=False):
+        option, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+        path, colons, rest = value.partition("::")
+        is_path = not equals or option == "--ignore"
+        if is_path and previous not in _OPTIONS_WITH_WORDS and os.path.exists(path):
+            word = option + equals + os.path.relpath(path, project.path) + colons + rest
+        rewritten.append(word)
+    return rewritten

@@ -1,0 +1,135 @@
+"""One run of a lane: plan, resources, network, services, pytest, report."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+from lanes import history, verdict
+from lanes.config import Project
+from lanes.context import Run, open_run
+from lanes.errors import Exit, LanesError, PreconditionError
+from lanes.interrupts import Interrupts
+from lanes.invocation import run_stage
+from lanes.lane import Lane
+from lanes.network.step import isolated_network
+from lanes.plan import Options, Stage, stages_of
+from lanes.report import terminal
+from lanes.report.assemble import assemble
+from lanes.report.files import clear_reports, write_reports
+from lanes.report.slow import slow_limit, slow_threshold
+from lanes.resources.step import prepared_resources
+from lanes.results import StageResults
+from lanes.services.step import admit_outside_services, running_services
+
+
+def run_lane(project: Project, lane: Lane, options: Options) -> int:
+    stages = stages_of(project, lane)
+    slow_threshold(), slow_limit()  # a wrong value is refused before any test runs
+    done: list[StageResults] = []
+    with (
+        Interrupts() as interrupts,
+        open_run(
+            project,
+            lane,
+            python=options.python,
+            network=options.network,
+            report_dir=options.report_dir,
+        ) as run,
+    ):
+        clear_reports(run)
+        try:
+            _check_opt_in(run)
+            admit_outside_services(run)
+            with prepared_resources(run), isolated_network(run), running_services(run):
+                exit_code = run_tests(run, stages, options, interrupts, done)
+        except LanesError as error:
+            run.report.problems.append(str(error))
+            exit_code = error.exit_code
+        except KeyboardInterrupt:
+            exit_code = Exit.INTERRUPTED
+        with interrupts.deferred():
+            return conclude(run, options, done, exit_code)
+
+
+def _check_opt_in(run: Run) -> None:
+    if run.opted_in:
+        return
+    text = f"Real inference did not run. Set {run.lane.opt_in}=1 to turn it on."
+    if os.environ.get("CI", "").lower() not in ("", "0", "false"):
+        raise PreconditionError(f"{text} With CI set, this lane does not pass without it.")
+    run.report.notes.append(text)
+
+
+def run_tests(
+    run: Run,
+    stages: list[Stage],
+    options: Options,
+    interrupts: Interrupts,
+    done: list[StageResults],
+) -> Exit:
+    terminal.print_header(run.report)
+    run.inputs["history"] = history.load_history(run.project.state, run.lane.name)
+    for stage in stages:
+        done.append(results := StageResults(run, stage))
+        run_stage(run, stage, options, interrupts, results)
+        if interrupts.count:
+            return Exit.INTERRUPTED
+        if fault := verdict.stage_fault(run, results):
+            if stage is not stages[-1]:
+                run.report.notes.append("The `before` stage did not pass, so the rest did not run.")
+            break
+    else:
+        fault = verdict.lane_fault(run, options, done)
+    exit_code, problem = fault or (Exit.PASSED, "")
+    if problem:
+        run.report.problems.append(problem)
+    return exit_code
+
+
+def conclude(run: Run, options: Options, done: list[StageResults], exit_code: Exit) -> int:
+    report = run.report
+    if (report.refused and exit_code == Exit.NO_TESTS) or (
+        exit_code == Exit.PASSED and (report.refused or report.problems)
+    ):
+        exit_code = Exit.FAILED
+    report.exit_code = int(exit_code)
+    report.duration = round(time.time() - report.started, 3)
+    assemble(run, done)
+    is_whole = exit_code in (Exit.PASSED, Exit.FAILED) and not (
+        run.may_be_empty or verdict.is_narrowed(run, options) or report.problems
+    )
+    if done:
+        measured = history.updated(run.inputs["history"], done, is_whole)
+        history.save_history(run.project.state, run.lane.name, measured)
+    write_reports(report, run.report_dir)
+    if any(results.has_coverage for results in done):
+        write_reports(report, run.project.path / "coverage", only="timings.tsv")
+    rerun = terminal.rerun_command(run, options)
+    terminal.print_summary(report, run.report_dir, rerun, run.project.path)
+    return report.exit_code
+
+
+def collect_lane(project: Project, lane: Lane, options: Options) -> tuple[list[str], Exit]:
+    """The node ids that a run would have. Importing tests is sealed like running them."""
+    options = options._replace(
+        pytest_arguments=["--collect-only", "-qqq", *options.pytest_arguments]
+    )
+    tests: list[str] = []
+    exit_code = Exit.PASSED
+    with Interrupts() as interrupts, open_run(project, lane, python=options.python) as run:
+        run.pytest_output = run.scratch / "output.txt"
+        run.opted_in = run.opted_in and lane.opt_in is None  # listing needs no models
+        with prepared_resources(run), isolated_network(run):
+            for stage in stages_of(project, lane):
+                results = StageResults(run, stage)
+                run_stage(run, stage, options, interrupts, results)
+                if interrupts.count:
+                    raise KeyboardInterrupt
+                tests += [nodeid for ids in results.planned.values() for nodeid in ids]
+                results.planned.clear()
+                if fault := verdict.stage_fault(run, results):
+                    print(run.pytest_output.read_text(errors="replace"), fault[1], file=sys.stderr)
+                    exit_code = fault[0]
+    return tests, exit_code or (Exit.PASSED if tests else Exit.NO_TESTS)
