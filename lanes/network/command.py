@@ -26,29 +26,35 @@ def owns_terminal() -> bool:
 
 def run_command(run: Run, command: Sequence[str], *, hears_ctrl_c: bool) -> int:
     """Its exit code, as a shell gives it."""
-    try:
-        tree = ProcessTree(command, cwd=Path.cwd(), env=run.environment, foreground=True)
-    except OSError as error:
-        raise UsageError(f"cannot run {command[0]!r}: {error.strerror}. Check its path.") from None
-    last_interrupt = -_SAME_SIGNAL_SECONDS
-
-    def interrupt(*_: object) -> None:
-        nonlocal last_interrupt
-        # In a seal, a signal to our process group arrives twice.
-        if not hears_ctrl_c and time.monotonic() - last_interrupt > _SAME_SIGNAL_SECONDS:
-            last_interrupt = time.monotonic()
-            tree.interrupt()
-
+    signals: list[int] = []
     before = {
-        signal.SIGINT: signal.signal(signal.SIGINT, interrupt),
-        signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: tree.stop()),
+        number: signal.signal(number, lambda number, _: signals.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
     }
+    last_interrupt = -_SAME_SIGNAL_SECONDS
     try:
-        with tree:
+        with _start(run, command) as tree:
             while (status := tree.wait(0.1)) is None:
                 for check in run.checks:
                     check()
+                while signals:
+                    if signals.pop() == signal.SIGTERM:
+                        tree.stop()
+                    # In a seal, a signal to our process group arrives twice.
+                    elif (
+                        not hears_ctrl_c
+                        and time.monotonic() - last_interrupt > _SAME_SIGNAL_SECONDS
+                    ):
+                        last_interrupt = time.monotonic()
+                        tree.interrupt()
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
     return status if status >= 0 else 128 - status
+
+
+def _start(run: Run, command: Sequence[str]) -> ProcessTree:
+    try:
+        return ProcessTree(command, cwd=Path.cwd(), env=run.environment, foreground=True)
+    except OSError as error:
+        raise UsageError(f"cannot run {command[0]!r}: {error.strerror}. Check its path.") from None

@@ -8,6 +8,7 @@ import http.client
 import socket
 import ssl
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -22,7 +23,7 @@ from lanes.network.certificates import Terminator
 from lanes.network.messages import CHUNK, Request, Response, text_response
 from lanes.network.owners import Owners
 from lanes.network.plan import Endpoint, Plan, endpoint_of, parse_endpoint
-from lanes.network.refusals import allow_hint
+from lanes.network.refusals import allow_hint, is_expected_now
 
 MAX_HEAD_BYTES = 128 << 10
 IDLE_SECONDS = 300
@@ -42,6 +43,7 @@ class Site(NamedTuple):
     terminator: Terminator
     owners: Owners
     folder: Path
+    record: Callable[[Request], Response] | None
 
     def report(self, kind: str, target: str, pids: str, hint: str = "") -> None:
         journal.append(str(self.folder / journal.EVENTS), kind, target, pids, hint)
@@ -124,13 +126,21 @@ class Conversation:
         with contextlib.ExitStack() as stack:
             request = self._read_body(Request(method, url, headers), stack)
             try:
-                response = self._site.catalogue.answer(request)
+                response = self._response_to(request)
             except Undeclared as refusal:
                 self._report(method, refusal.url, refusal.hint)
                 text = f"Lanes refused {method} {refusal.url}\n{refusal.hint}\n"
                 response = text_response(504, text)
             self._send(response, is_head=method == "HEAD")
         return self._http.our_state is h11.DONE
+
+    def _response_to(self, request: Request) -> Response:
+        site = self._site
+        if site.record and not is_expected_now(
+            site.folder, self._owner(), site.catalogue.secrecy.shown(request)
+        ):
+            return site.record(request)
+        return site.catalogue.answer(request)
 
     def _read_body(self, request: Request, stack: contextlib.ExitStack) -> Request:
         if self._http.they_are_waiting_for_100_continue:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import socket
+from pathlib import Path
 
 from lanes.context import Run
 from lanes.engine.network import journal
@@ -25,14 +26,14 @@ REMEDY = (
 
 
 class Isolation:
-    def __init__(self, run: Run, *, recording: bool = False) -> None:
+    def __init__(self, run: Run, *, recording: Path | None) -> None:
         self.failure = ""
         """Why the refusals may be incomplete."""
         self._run = run
         self.folder = run.scratch / "network"
         self.folder.mkdir()
         self._plan = Plan(_allowed(run), _origins(run), recording=recording)
-        self._ledger = Ledger(self.folder, counts_lookups=not recording)
+        self._ledger = Ledger(self.folder, self._plan)
         self._authority = trust.load_authority(run.project.state)
         self._host = HostPorts()
         self._host_ports = self._host.now()
@@ -48,7 +49,7 @@ class Isolation:
         if not sealed or plan.recording:  # a recording cannot know in advance which ports to open
             proxy = socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN)
             doors.append(Door("replay", proxy))
-            for_loopback = not sealed and (plan.recording or bool(plan.local_ports(plan.origins)))
+            for_loopback = not sealed and bool(plan.recording or plan.local_ports(plan.origins))
             address = f"127.0.0.1:{proxy.getsockname()[1]}"
             environment.add_proxy(run.environment, address, for_loopback=for_loopback)
         self._watch(self._host_ports)
@@ -109,16 +110,10 @@ class Isolation:
         write_atomically(self.folder / journal.HOST_PORTS, " ".join(map(str, watched)).encode())
 
     def _serve(self, channel: socket.socket, doors: list[Door]) -> None:
-        from lanes.network.catalogue import Catalogue
-        from lanes.network.secrecy import Secrecy
-        from lanes.network.server import Server
-        from lanes.resources.sets import ONLINE_VARIABLE
+        from lanes.network.server import serve
 
         self._host.close()  # shared with the supervisor
-        run = self._run
-        command = f"{ONLINE_VARIABLE}=1 lanes resources record {run.lane.name}"
-        catalogue = Catalogue(prepared_set(run), Secrecy(run.environment), command)
-        Server(self._plan, catalogue, self._authority, self.folder, doors).serve(channel)
+        serve(self._run, self._plan, self._authority, self.folder, channel, doors)
 
 
 def _origins(run: Run) -> set[Endpoint]:

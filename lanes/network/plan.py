@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from lanes.engine.network.guard import canonical, is_loopback, join, numeric
+from lanes.engine.network.guard import STAND_IN_PREFIX, canonical, is_loopback, join, numeric
 
-REPLAY_ADDRESS = "127.77.0.1"
+REPLAY_ADDRESS = f"{STAND_IN_PREFIX}0.1"
 """What every name resolves to in a seal, unless it is allowed or this machine's own."""
 WEB_PORTS = {"http": 80, "https": 443}
-_OURS = "127.77."
 
 
 class Endpoint(NamedTuple):
@@ -43,11 +42,12 @@ def endpoint_of(url: str) -> Endpoint:
 
 class Plan:
     def __init__(
-        self, allowed: Iterable[Endpoint], origins: Iterable[Endpoint], *, recording: bool
+        self, allowed: Iterable[Endpoint], origins: Iterable[Endpoint], *, recording: Path | None
     ) -> None:
         self.allowed = set(allowed)
         self.origins = set(origins) - self.allowed
         self.recording = recording
+        """The folder for what is fetched, in a run that records."""
         self.own_names = {canonical(socket.gethostname())}
         self.hosts_lines: list[str] = []
         """The lines of /etc/hosts that still hold inside a seal."""
@@ -55,7 +55,8 @@ class Plan:
         self._read_hosts({host for host in elsewhere if not is_loopback(host)} - self.own_names)
         names = sorted({host for host, _ in self.allowed if self._is_foreign_name(host)})
         self.stand_ins = {
-            name: f"{_OURS}{1 + index // 250}.{1 + index % 250}" for index, name in enumerate(names)
+            name: f"{STAND_IN_PREFIX}{1 + index // 250}.{1 + index % 250}"
+            for index, name in enumerate(names)
         }
         """An address for each allowed name, so that a connection tells which one is meant."""
 
@@ -84,6 +85,14 @@ class Plan:
             return list(dict.fromkeys([*other, "127.0.0.1", "::1"]))
         return [numeric(host) or self.stand_ins.get(host, REPLAY_ADDRESS)]
 
+    def names_by_address(self) -> dict[str, str]:
+        """The name that each stand-in address means, where it can mean only one."""
+        names = {address: name for name, address in self.stand_ins.items()}
+        replayed = {host for host, _ in self.origins if self._is_foreign_name(host)}
+        if len(replayed := replayed - self.stand_ins.keys()) == 1:
+            names[REPLAY_ADDRESS] = replayed.pop()
+        return names
+
     def _is_foreign_name(self, host: str) -> bool:
         return not self.is_local(host) and not numeric(host)
 
@@ -97,7 +106,7 @@ class Plan:
                 if hostname in names and not is_loopback(address):
                     address = "127.0.0.1"
                 names = [name for name in names if name not in redirected]
-                if names and is_loopback(address) and not address.startswith(_OURS):
+                if names and is_loopback(address) and not address.startswith(STAND_IN_PREFIX):
                     self.own_names.update(names)
                     self.hosts_lines.append(" ".join([address, *names]))
         if not any(hostname in line.split() for line in self.hosts_lines):

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
 import fnmatch
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from lanes.engine.network import journal
 from lanes.engine.network.guard import canonical
+from lanes.network.plan import REPLAY_ADDRESS, Plan
+from lanes.network.tripwire import Answer
 from lanes.report.model import Refusal
 
-if TYPE_CHECKING:
-    from lanes.network.tripwire import Answer
-
 _DIAL_WINDOW = 10**9
+_TAIL_BYTES = 1 << 20
 
 
 class _Event(NamedTuple):
@@ -54,8 +56,8 @@ class _Timelines:
 
 
 class Ledger:
-    def __init__(self, folder: Path, *, counts_lookups: bool) -> None:
-        self._folder, self._counts_lookups = folder, counts_lookups
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        self._folder, self._plan = folder, plan
         self._offset = 0
         self.answers: list[Answer] = []
         (folder / journal.TESTS).mkdir()
@@ -66,7 +68,9 @@ class Ledger:
         if not events and not answers:
             return []
         timelines = _Timelines(self._folder / journal.TESTS)
-        events += _unanswered_attempts(answers, events, timelines)
+        on_host = [answer for answer in answers if not answer.stand_in]
+        events += _attempts_on_host(on_host, events, timelines)
+        events += _attempts_on_names(answers, events, self._plan)
         suspects = [timelines.suspects(event.moment, event.pids) for event in events]
 
         # A look-up is mentioned only if nothing that says more came of it.
@@ -81,7 +85,7 @@ class Ledger:
         for event, tests in zip(events, suspects, strict=True):
             if event.kind in (journal.LOOKUP, journal.QUERY):
                 asker = None if event.kind == journal.QUERY else (tests or [_Test("")])[0]
-                if (event.target, asker) in reached or not self._counts_lookups:
+                if (event.target, asker) in reached or self._plan.recording:
                     continue
             if event.kind != journal.DIAL and not _is_expected(event.target, tests):
                 refusal = _refusal(event, tests)
@@ -96,11 +100,41 @@ class Ledger:
         return [_Event(moment, *fields) for moment, fields in map(journal.parse, lines)]
 
 
+def is_expected_now(folder: Path, pids: str, target: str) -> bool:
+    """Whether the test that this process belongs to means to be refused `target`."""
+    for pid in pids.split():
+        with (
+            contextlib.suppress(FileNotFoundError),
+            (folder / journal.TESTS / pid).open("rb") as file,
+        ):
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            for line in _whole_lines(file.read())[-1:]:
+                nodeid, *expected = journal.parse(line)[1]
+                return _is_expected(target, [_Test(nodeid, tuple(expected))])
+    return False
+
+
 def allow_hint(address: str) -> str:
     return f'To let tests reach it, add to [tool.lanes]: allow = ["{address}"]'
 
 
-def _unanswered_attempts(
+def _attempts_on_names(answers: list[Answer], events: list[_Event], plan: Plan) -> list[_Event]:
+    """Attempts on another host's name, at a port that is neither replayed nor allowed."""
+    queries = sorted(event for event in events if event.kind == journal.QUERY)
+    names = plan.names_by_address()
+    attempts = []
+    for moment, address, port, accepted in answers:
+        if address and not accepted:
+            name, pids = names.get(address, address), ""
+            index = bisect.bisect_right(queries, moment, key=lambda query: query.moment)
+            is_recent = index and moment - queries[index - 1].moment < _DIAL_WINDOW
+            if address == REPLAY_ADDRESS and is_recent:
+                name, pids = queries[index - 1].target, queries[index - 1].pids
+            attempts.append(_Event(moment, journal.CONNECT, f"tcp://{name}:{port}", pids, ""))
+    return attempts
+
+
+def _attempts_on_host(
     answers: list[Answer], events: list[_Event], timelines: _Timelines
 ) -> list[_Event]:
     """Attempts on the host's ports, except by a test that was waiting for a server of its own."""
@@ -109,7 +143,7 @@ def _unanswered_attempts(
         dials.setdefault(int(event.target), []).append(event)
     attempts = []
     served = set()
-    for moment, port, accepted in sorted(answers, reverse=True):
+    for moment, _, port, accepted in sorted(answers, reverse=True):
         # The last dial that no later answer has claimed.
         earlier = dials.get(port, [])
         while earlier and earlier[-1].moment > moment:

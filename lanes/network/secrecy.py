@@ -18,6 +18,8 @@ _SECRET_NAME = re.compile(
     r"|(?:^|[_.-])(?:key|sig|auth|pass|pat|pwd|token|secret)(?:$|[_.-])"
 )
 _PARAMETER = re.compile(r"(?<=[?&])([^=&]*)=([^&]+)")
+_FIELD = re.compile(r"""(?<![\w.-])([\w.-]+)["']?\s*[:=>]""")
+_FIELD_WITH_VARIABLE = re.compile(r"""(?<![\w.-])[\w.-]+["']?\s*[:=]\s*["']?\{env:\w+\}""")
 
 
 class Secrecy:
@@ -50,6 +52,12 @@ class Secrecy:
         credentials.learn(request.headers.items())
         credentials.learn(("token", value) for value in secret_parameters(request.url))
         return credentials
+
+    def is_plain(self, body: str, request: Request) -> bool:
+        """False if a request's body may hold a credential besides its {env:NAME}s."""
+        rest = _FIELD_WITH_VARIABLE.sub("", body)
+        has_secret_field = any(map(_SECRET_NAME.search, _FIELD.findall(rest)))
+        return not has_secret_field and not self.credentials_of(request).found_in(rest)
 
     def shown(self, request: Request) -> str:
         """The request's URL, fit to print."""

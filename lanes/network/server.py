@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from lanes.context import Run
 from lanes.engine.network import journal
 from lanes.network import relay, resolver
 from lanes.network.catalogue import Catalogue
@@ -21,24 +22,42 @@ from lanes.network.conversation import Conversation, Site
 from lanes.network.host import HostPorts
 from lanes.network.owners import Owners
 from lanes.network.plan import Endpoint, Plan
+from lanes.network.secrecy import Secrecy
 from lanes.network.supervision import SETTLE, Door
 from lanes.network.trust import Authority
+from lanes.resources.sets import ONLINE_VARIABLE
+from lanes.resources.step import prepared_set
 
 SETTLE_SECONDS = 2.0
 _POLL_SECONDS = 0.1
 
 
-class Server:
-    def __init__(
-        self,
-        plan: Plan,
-        catalogue: Catalogue,
-        authority: Authority,
-        folder: Path,
-        doors: list[Door],
-    ) -> None:
-        table = next((door.socket for door in doors if door.role == "table"), None)
-        self._site = Site(plan, catalogue, Terminator(authority, folder), Owners(table), folder)
+def serve(
+    run: Run,
+    plan: Plan,
+    authority: Authority,
+    folder: Path,
+    supervisor: socket.socket,
+    doors: list[Door],
+) -> None:
+    """Return when the supervisor is done or gone."""
+    command = f"{ONLINE_VARIABLE}=1 lanes resources record {run.lane.name}"
+    if run.resource_set != run.lane.resources:
+        command += f" --set {run.resource_set}"
+    catalogue = Catalogue(prepared_set(run), Secrecy(run.environment), command)
+    record = None
+    if plan.recording:
+        from lanes.network.recorder import Recorder
+
+        record = Recorder(catalogue, plan.recording).answer
+    owners = Owners(next((door.socket for door in doors if door.role == "table"), None))
+    site = Site(plan, catalogue, Terminator(authority, folder), owners, folder, record)
+    _Server(site, doors).serve(supervisor)
+
+
+class _Server:
+    def __init__(self, site: Site, doors: list[Door]) -> None:
+        self._site = site
         self._selector = selectors.DefaultSelector()
         self._conversations: set[threading.Thread] = set()
         self._shut: list[Door] = []
@@ -53,7 +72,6 @@ class Server:
                 self._selector.register(door.socket, selectors.EVENT_READ, door)
 
     def serve(self, supervisor: socket.socket) -> None:
-        """Return when the supervisor is done or gone."""
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 1 << 16), most_files))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from contextvars import ContextVar
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lanes.context import Run
@@ -12,6 +14,9 @@ from lanes.report.model import Refusal
 
 if TYPE_CHECKING:
     from lanes.network.isolation import Isolation
+
+
+_recording: ContextVar[Path | None] = ContextVar("recording", default=None)
 
 
 class Network:
@@ -33,7 +38,7 @@ def isolated_network(run: Run) -> Iterator[Network]:
         return
     from lanes.network.isolation import Isolation
 
-    with contextlib.closing(Isolation(run)) as isolation:
+    with contextlib.closing(Isolation(run, recording=_recording.get())) as isolation:
         isolation.begin()
         try:
             yield Network(isolation)

@@ -1,4 +1,4 @@
-"""Sees attempts, in any language, on loopback ports where the host listens and the seal does not.
+"""Sees failed connections, in any language, to the host's loopback ports and to other hosts' names.
 
 It reads the kernel's own answers to connection requests. Listening on those ports instead would
 take them from the tests, and turn a refused connection into an accepted one.
@@ -14,6 +14,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from lanes.engine.network.guard import STAND_IN_PREFIX
+
 _ATTACH_FILTER, _TIMESTAMP_NS = 26, 35
 _RST_ACK, _SYN_ACK = 0x14, 0x12
 _MAX_FILTERED_PORTS = 200  # a jump spans at most 255 instructions
@@ -21,6 +23,8 @@ _MAX_FILTERED_PORTS = 200  # a jump spans at most 255 instructions
 
 class Answer(NamedTuple):
     moment: int
+    stand_in: str
+    """Empty for this machine's own addresses."""
     port: int
     accepted: bool
 
@@ -55,14 +59,17 @@ class Tripwire:
         for tap in self._taps:
             with contextlib.suppress(BlockingIOError):
                 while True:
-                    packet, (stamp, *_), *_ = tap.recvmsg(128, 64)
+                    packet, (stamp, *_), _, (source, *_) = tap.recvmsg(128, 64)
                     seconds, nanoseconds = struct.unpack("ll", stamp[2])
                     start = 4 * (packet[0] & 0xF) if tap.family == socket.AF_INET else 0
                     port, sequence, flags = struct.unpack_from("!H2xI5xB", packet, start)
                     accepted = flags & _SYN_ACK == _SYN_ACK
-                    if port in self._ports and (accepted or sequence == 0):
+                    stand_in = source if source.startswith(STAND_IN_PREFIX) else ""
+                    if (stand_in or port in self._ports) and (accepted or sequence == 0):
                         found.append(
-                            Answer(seconds * 10**9 + nanoseconds - clock_gap, port, accepted)
+                            Answer(
+                                seconds * 10**9 + nanoseconds - clock_gap, stand_in, port, accepted
+                            )
                         )
         return found
 
@@ -72,16 +79,19 @@ class Tripwire:
 
 
 def _filter(family: int, ports: list[int]) -> bytes:
-    """Classic BPF that passes only RST+ACK and SYN+ACK from these ports."""
+    """Classic BPF that passes only RST+ACK and SYN+ACK from these ports, and RST+ACK from stand-ins."""
     keep, drop = (0x06, 0, 0, 128), (0x06, 0, 0, 0)
     tests = [(0x15, len(ports) - index, 0, port) for index, port in enumerate(ports)]
     program = [
         (0xB1, 0, 0, 0) if family == socket.AF_INET else (0x01, 0, 0, 0),  # X = where TCP starts
         (0x50, 0, 0, 13),  # A = flags
         (0x54, 0, 0, _RST_ACK | _SYN_ACK),
-        (0x15, 2, 0, _RST_ACK),
-        (0x15, 1, 0, _SYN_ACK),
+        (0x15, 5, 0, _SYN_ACK),
+        (0x15, 1 if family == socket.AF_INET else 4, 0, _RST_ACK),
         drop,
+        (0x28, 0, 0, 12),  # A = the first half of the IPv4 source address
+        (0x15, 0, 1, int.from_bytes(socket.inet_aton(f"{STAND_IN_PREFIX}0.0")[:2], "big")),
+        keep,
         (0x48, 0, 0, 0),  # A = source port
         *([*tests, drop] if len(ports) <= _MAX_FILTERED_PORTS else []),
         keep,

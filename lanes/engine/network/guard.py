@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+STAND_IN_PREFIX = "127.77."
+"""In a seal, other hosts' names resolve to addresses that start with this."""
 _INTERNET = (_socket.AF_INET, _socket.AF_INET6)
 _NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EADDRNOTAVAIL)
 _LOOKUPS = ("getaddrinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr", "getnameinfo")
@@ -64,8 +66,8 @@ class Guard:
         self.own, self.resolvable, self.allowed, self.replay_ports = (
             set(line.split()) for line in policy[1:5]
         )
-        self.known_as: dict[str, set[str]] = {}
-        """The permitted names that each address was given for."""
+        self.known_as: dict[str, list[str]] = {}
+        """The names that each address was given for, the latest first."""
 
     def look_up(self, function: Callable[..., Any], arguments: Any, options: Any) -> Any:
         kind = function.__name__
@@ -79,7 +81,7 @@ class Guard:
                 error = _socket.herror if kind == "gethostbyaddr" else _socket.gaierror
                 raise error(_socket.EAI_NONAME, f"Lanes refused to look up {host}")
         result = function(*arguments, **options)
-        if host is not None and not self.sealed and kind != "getnameinfo":
+        if host is not None and kind != "getnameinfo":
             self.remember(host, kind, result)
         return result
 
@@ -102,8 +104,9 @@ class Guard:
         for other in map(canonical, filter(_host, found)):
             if host in self.own:
                 self.own.add(other)
-            elif host in self.resolvable:
-                self.known_as.setdefault(other, set()).add(host)
+            elif not numeric(host) and not is_loopback(host):
+                others = (name for name in self.known_as.get(other, ()) if name != host)
+                self.known_as[other] = [host, *others]
 
     def reach(self, kind: str, sock: Any, method: Any, arguments: Any, address: Any) -> Any:
         """Call a socket's method that sends to `address`."""
@@ -112,16 +115,22 @@ class Guard:
         if host is None:
             return method(sock, *arguments)
         port, is_stream = address[1], sock.type == _socket.SOCK_STREAM
-        target = f"{'tcp' if is_stream else 'udp'}://{join(host, port)}"
-        if is_loopback(host) or host in self.own:
+        names = [*self.known_as.get(host, ()), host]
+        target = f"{'tcp' if is_stream else 'udp'}://{join(names[0], port)}"
+        if is_stream and any(join(name, port) in self.allowed for name in names):
+            return method(sock, *arguments)
+        if self.sealed and host.startswith(STAND_IN_PREFIX) and numeric(host):
+            # Without a name, the seal itself sees whether anything answers there.
+            if len(names) == 1 or (is_stream and str(port) in self.replay_ports):
+                return method(sock, *arguments)
+            code = errno.ECONNREFUSED
+        elif is_loopback(host) or host in self.own:
             if not (is_stream and self.host_listens_on(port)):
                 return method(sock, *arguments)
             if self.sealed:  # the seal itself sees whether a server of the tests answers
                 self.report(journal.DIAL, str(port))
                 return method(sock, *arguments)
             code = errno.ECONNREFUSED
-        elif any(join(name, port) in self.allowed for name in (host, *self.known_as.get(host, ()))):
-            return method(sock, *arguments)
         elif self.sealed and (numeric(host) or str(port) in self.replay_ports):
             return self.watch(kind, target, sock, method, arguments)
         else:

@@ -1,0 +1,1 @@
+"""Sealing, replay, refusals and recording."""
