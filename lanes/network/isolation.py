@@ -56,6 +56,8 @@ class Isolation:
         environment.add_guard(run.environment, self.folder, plan, sealed=sealed)
         reaches_out = bool(plan.allowed)
         trust.add_trust(run.environment, self._authority, self.folder, reaches_out=reaches_out)
+        # Else huggingface_hub precedes a download with requests that no test made.
+        run.environment.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         self._server.open(doors)
         run.checks.append(self._check)
 

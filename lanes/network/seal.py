@@ -8,7 +8,7 @@ import re
 import socket
 from pathlib import Path
 
-from lanes.engine.network.guard import numeric
+from lanes.engine.network.guard import DNS_PORT, numeric
 from lanes.network import namespaces, netlink
 from lanes.network.plan import REPLAY_ADDRESS, Endpoint, Plan
 from lanes.network.supervision import Door
@@ -39,7 +39,7 @@ def furnish(plan: Plan, folder: Path, host_ports: set[int], host_setting: str) -
 
     # Without a resolv.conf to cover, resolvers ask 127.0.0.1.
     resolver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    resolver.bind((REPLAY_ADDRESS if Path("/etc/resolv.conf").exists() else "127.0.0.1", 53))
+    resolver.bind((REPLAY_ADDRESS if Path("/etc/resolv.conf").exists() else "127.0.0.1", DNS_PORT))
     doors = [Door("resolver", resolver), Door("table", netlink.open_socket_table())]
 
     targets: dict[Endpoint, Endpoint | None] = {}

@@ -79,7 +79,7 @@ class Tripwire:
 
 
 def _filter(family: int, ports: list[int]) -> bytes:
-    """Classic BPF that passes only RST+ACK and SYN+ACK from these ports, and RST+ACK from stand-ins."""
+    """Classic BPF for RST+ACK and SYN+ACK from these ports, and RST+ACK from stand-ins."""
     keep, drop = (0x06, 0, 0, 128), (0x06, 0, 0, 0)
     tests = [(0x15, len(ports) - index, 0, port) for index, port in enumerate(ports)]
     program = [

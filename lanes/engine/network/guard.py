@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 STAND_IN_PREFIX = "127.77."
 """In a seal, other hosts' names resolve to addresses that start with this."""
+DNS_PORT = 53
+__tracebackhide__ = True
 _INTERNET = (_socket.AF_INET, _socket.AF_INET6)
 _NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EADDRNOTAVAIL)
 _LOOKUPS = ("getaddrinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr", "getnameinfo")
@@ -121,7 +123,8 @@ class Guard:
             return method(sock, *arguments)
         if self.sealed and host.startswith(STAND_IN_PREFIX) and numeric(host):
             # Without a name, the seal itself sees whether anything answers there.
-            if len(names) == 1 or (is_stream and str(port) in self.replay_ports):
+            is_served = str(port) in self.replay_ports if is_stream else port == DNS_PORT
+            if len(names) == 1 or is_served:
                 return method(sock, *arguments)
             code = errno.ECONNREFUSED
         elif is_loopback(host) or host in self.own:
