@@ -13,6 +13,7 @@ from pathlib import Path
 from lanes.context import Run
 from lanes.discovery import walk
 from lanes.report.model import Evidence
+from lanes.resources.step import prepared_set
 from lanes.services.placeholders import Placeholders
 
 STAMP_SUFFIX = ".lanes-setup"
@@ -72,6 +73,11 @@ class Witness:
             if not path.exists():
                 raise fill.missing(f"the model {path} does not exist", "Fetch it before the run.")
             self.record(f"{table.partition('.')[2]} model", path)
+
+    def record_resources(self) -> None:
+        resources = prepared_set(self.run)
+        for file in resources.files if resources else ():
+            self.run.report.evidence.append(Evidence("resource", str(file.path), file.sha256))
 
     def record_unlisted(self, name: str, folder: Path) -> None:
         listed = {entry.path for entry in self.run.report.evidence}

@@ -43,6 +43,8 @@ def running_services(run: Run) -> Iterator[None]:
         for name, path in runtimes.items():
             witness.record(name, path)
             witness.record_models(f"runtime.{name}", run.project.settings.runtime[name].models)
+        if "local_inference" in run.lane.in_root:
+            witness.record_resources()
         with running_fleet(run, needs.owned, witness):
             yield
         if run.lane.settings.model_cache_env or "local_inference" in run.lane.in_root:

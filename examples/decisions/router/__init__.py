@@ -1,0 +1,1 @@
+"""Choosing a model for a request, without loading any of the candidates."""
