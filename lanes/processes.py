@@ -201,7 +201,8 @@ class _Keeper:
             self.was_stopped = self.status is None
             if order != _KILL:
                 self.signal_all(signal.SIGTERM)
-        deadline = time.monotonic() + graces[order]
+        grace = graces[order] if self.was_stopped else min(graces[order], _ORPHAN_GRACE)
+        deadline = time.monotonic() + grace
         self.deadline = min(deadline, self.deadline or deadline)
 
     def reap(self) -> bool:
