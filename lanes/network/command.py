@@ -10,9 +10,8 @@ from pathlib import Path
 
 from lanes.context import Run
 from lanes.errors import UsageError
+from lanes.interrupts import ECHO_SECONDS
 from lanes.processes import ProcessTree
-
-_SAME_SIGNAL_SECONDS = 0.25
 
 
 def owns_terminal() -> bool:
@@ -31,7 +30,7 @@ def run_command(run: Run, command: Sequence[str], *, hears_ctrl_c: bool) -> int:
         number: signal.signal(number, lambda number, _: signals.append(number))
         for number in (signal.SIGINT, signal.SIGTERM)
     }
-    last_interrupt = -_SAME_SIGNAL_SECONDS
+    last_interrupt = -ECHO_SECONDS
     try:
         with _start(run, command) as tree:
             while (status := tree.wait(0.1)) is None:
@@ -41,10 +40,7 @@ def run_command(run: Run, command: Sequence[str], *, hears_ctrl_c: bool) -> int:
                     if signals.pop() == signal.SIGTERM:
                         tree.stop()
                     # In a seal, a signal to our process group arrives twice.
-                    elif (
-                        not hears_ctrl_c
-                        and time.monotonic() - last_interrupt > _SAME_SIGNAL_SECONDS
-                    ):
+                    elif not hears_ctrl_c and time.monotonic() - last_interrupt > ECHO_SECONDS:
                         last_interrupt = time.monotonic()
                         tree.interrupt()
     finally:

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import gc
 import os
 import select
 import signal
@@ -44,6 +45,7 @@ def enter(furnish: Callable[[], T], outer_closes: Iterable[socket.socket]) -> T:
     outer_end, inner_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
     sys.stdout.flush()
     sys.stderr.flush()
+    gc.freeze()  # a collection after the forks would copy every page that it visits
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, relayed)
     try:
         if maker := os.fork():

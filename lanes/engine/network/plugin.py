@@ -9,11 +9,9 @@ import os
 
 import pytest
 
-from ..markers import register
-from . import journal
+from lanes.engine.network import journal
 
 MARKER = "expect_refusal"
-DESCRIPTION = "this test means to be refused the network, at URLs that match the patterns if given"
 
 
 class Timeline:
@@ -47,8 +45,6 @@ class Timeline:
         self.enter("")
 
 
-@pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
-    register(config, {f"{MARKER}(*patterns)": DESCRIPTION})
     if folder := os.environ.get(journal.FOLDER_VARIABLE):
         config.pluginmanager.register(Timeline(folder), "lanes-network-timeline")
