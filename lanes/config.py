@@ -12,7 +12,7 @@ from msgspec import Meta, structs
 from lanes import schema
 from lanes.errors import UsageError
 from lanes.lint.settings import LintSettings
-from lanes.services.settings import RuntimeSettings, ServiceSettings, SetupSettings
+from lanes.services.settings import RuntimeSettings, ServiceSettings, SetupSettings, Text, Variable
 from lanes.state import State
 
 if sys.version_info >= (3, 11):
@@ -30,8 +30,6 @@ PROJECT_SIGNS = (
 NetworkMode = Literal["auto", "sealed", "proxy", "open"]
 Workers = Annotated[int, Meta(ge=0, le=MAX_WORKERS)] | Literal["auto"]
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*\Z", max_length=64)]
-Variable = Annotated[str, Meta(pattern=r"^[^=\x00]+\Z")]
-Text = Annotated[str, Meta(pattern=r"^[^\x00]*\Z")]
 
 
 class SharedSettings(schema.Table, frozen=True):

@@ -41,9 +41,7 @@ def updated(old: History, stages: Sequence[StageResults], is_whole: bool) -> His
             known_seconds = old[path].collect_seconds if path in old else 0.0
             history[path] = FileHistory(
                 results.collect_seconds.get(path, known_seconds),
-                any(test.outcome in ("failed", "error") for test in tests)
-                if tests
-                else before.failed,
+                any(test.has_failed for test in tests) if tests else before.failed,
                 before.seconds_by_nodeid | {test.nodeid: test.duration for test in tests},
             )
     return history

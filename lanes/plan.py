@@ -25,6 +25,10 @@ class Options(NamedTuple):
     network: NetworkMode | None = None
     python: str | None = None
     report_dir: Path | None = None
+    shard: tuple[int, int] | None = None
+    timings: Path | None = None
+    retries: int = 0
+    repeat: int = 1
 
 
 class Stage(NamedTuple):
@@ -96,6 +100,7 @@ def engine_plan(run: Run, stage: Stage, options: Options, folder: Path) -> Plan:
         scheduler=lane.scheduler,
         allows_remote=run.report.network == "open",
         plugins=run.plugins,
+        shard=options.shard,
     )
 
 

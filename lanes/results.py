@@ -27,8 +27,10 @@ class StageResults:
         self.tiers: dict[str, dict[str, int]] = {}
         self.long_files_seen: set[str] = set()
         self.long_files_left_out: set[str] = set()
+        self.shard_plans: set[tuple[str, int]] = set()
         self.usage_error = ""
-        self.has_coverage = self.was_interrupted = False
+        self.coverage_file: str | None = None
+        self.was_interrupted = False
         self.status: int | None = None
         self._running: tuple[str, int, float] | None = None
         self._cannot_start = "its Python is older than 3.10"
@@ -126,8 +128,11 @@ class StageResults:
     def _on_long_file_left_out(self, path: str) -> None:
         self.long_files_left_out.add(path)
 
-    def _on_coverage(self) -> None:
-        self.has_coverage = True
+    def _on_coverage(self, data_file: str) -> None:
+        self.coverage_file = data_file
+
+    def _on_shard(self, digest: str, size: int) -> None:
+        self.shard_plans.add((digest, size))
 
     def _on_interrupted(self) -> None:
         self.was_interrupted = True

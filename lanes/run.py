@@ -7,6 +7,7 @@ import sys
 import time
 
 from lanes import history, verdict
+from lanes.attempts import run_attempts
 from lanes.config import Project
 from lanes.context import Run, open_run
 from lanes.errors import Exit, LanesError, PreconditionError
@@ -17,11 +18,13 @@ from lanes.network.step import isolated_network
 from lanes.plan import Options, Stage, stages_of
 from lanes.report import terminal
 from lanes.report.assemble import assemble
-from lanes.report.files import clear_reports, write_reports
+from lanes.report.files import clear_reports
+from lanes.report.publish import publish
 from lanes.report.slow import slow_limit, slow_threshold
 from lanes.resources.step import prepared_resources
 from lanes.results import StageResults
 from lanes.services.step import admit_outside_services, running_services
+from lanes.shards import take_shard
 
 
 def run_lane(project: Project, lane: Lane, options: Options) -> int:
@@ -41,6 +44,7 @@ def run_lane(project: Project, lane: Lane, options: Options) -> int:
         clear_reports(run)
         try:
             _check_opt_in(run)
+            take_shard(run, options)
             admit_outside_services(run)
             with prepared_resources(run), isolated_network(run), running_services(run):
                 exit_code = run_tests(run, stages, options, interrupts, done)
@@ -73,7 +77,7 @@ def run_tests(
     run.inputs["history"] = history.load_history(run.project.state, run.lane.name)
     for stage in stages:
         done.append(results := StageResults(run, stage))
-        run_stage(run, stage, options, interrupts, results)
+        run_attempts(run, options, interrupts, results)
         if interrupts.count:
             return Exit.INTERRUPTED
         if fault := verdict.stage_fault(run, results):
@@ -103,11 +107,7 @@ def conclude(run: Run, options: Options, done: list[StageResults], exit_code: Ex
     if done:
         measured = history.updated(run.inputs["history"], done, is_whole)
         history.save_history(run.project.state, run.lane.name, measured)
-    write_reports(report, run.report_dir)
-    if any(results.has_coverage for results in done):
-        write_reports(report, run.project.path / "coverage", only="timings.tsv")
-    rerun = terminal.rerun_command(run, options)
-    terminal.print_summary(report, run.report_dir, rerun, run.project.path)
+    publish(run, options, done)
     return report.exit_code
 
 

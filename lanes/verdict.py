@@ -45,7 +45,7 @@ def stage_fault(run: Run, results: StageResults) -> tuple[Exit, str] | None:
                 return Exit.NO_TESTS, f"{results.usage_error}. Check the path or test name."
         else:
             return Exit.USAGE, f"pytest: {results.usage_error}"
-    has_failure = any(test.outcome in ("failed", "error") for test in results.tests.values())
+    has_failure = any(test.has_failed for test in results.tests.values())
     missing = results.missing()
     if missing and not results.tests and status == 0 and not results.was_interrupted:
         return Exit.NO_TESTS, "pytest was told not to run the tests, as by --collect-only."

@@ -18,6 +18,9 @@ COMMANDS = {
     "lint": "check lane boundaries and helper placement",
     "resources": "declare, fetch, bundle and verify test resources",
     "exec": "run any command offline, with a resource set replayed",
+    "merge": "join the reports of a lane's shards",
+    "init": "add Lanes to an existing project",
+    "doctor": "check that this machine can run the lanes",
 }
 
 

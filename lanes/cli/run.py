@@ -9,14 +9,25 @@ from pathlib import Path
 from typing import get_args
 
 from lanes.config import MAX_WORKERS, NetworkMode, Project, Workers, find_project
-from lanes.errors import PreconditionError
+from lanes.errors import PreconditionError, UsageError
 from lanes.lane import DEFAULT_LANE, get_lane
 from lanes.plan import Options, from_project_folder
+
+MAX_COUNT = 10_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_lane_arguments(parser)
     parser.add_argument("--report-dir", metavar="DIR", help="default: .lanes/reports/LANE")
+    parser.add_argument("--shard", type=_shard, metavar="I/N", help="run only part I of N")
+    parser.add_argument("--timings", metavar="FILE", help="a timings.tsv that balances the shards")
+    again = parser.add_mutually_exclusive_group()
+    again.add_argument(
+        "--retries", type=_count, default=0, metavar="N", help="retry failures; a pass is flaky"
+    )
+    again.add_argument(
+        "--repeat", type=_count, default=1, metavar="N", help="run N times, for failure rates"
+    )
 
 
 def add_lane_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,8 +57,16 @@ def main(arguments: argparse.Namespace) -> int:
     project = find_project()
     lane = get_lane(project, arguments.lane)
     options = lane_options(project, arguments)._replace(
-        report_dir=Path(os.path.abspath(arguments.report_dir)) if arguments.report_dir else None
+        report_dir=Path(os.path.abspath(arguments.report_dir)) if arguments.report_dir else None,
+        shard=arguments.shard,
+        timings=Path(arguments.timings) if arguments.timings else None,
+        retries=arguments.retries,
+        repeat=arguments.repeat,
     )
+    if options.timings and not options.shard:
+        raise UsageError("--timings only balances shards. Add --shard I/N, or drop it.")
+    if not options.repeat:
+        raise UsageError("--repeat 0 would run nothing. Give 1 or more.")
     return run_lane(project, lane, options)
 
 
@@ -64,3 +83,18 @@ def _workers(text: str) -> Workers:
     if not text.isdecimal() or int(text) > MAX_WORKERS:
         raise argparse.ArgumentTypeError(f"{text!r} is not 'auto' or a number up to {MAX_WORKERS}")
     return int(text)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) > MAX_COUNT:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to {MAX_COUNT}")
+    return int(text)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count) <= MAX_COUNT):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not I/N with I from 1 to N, and N up to {MAX_COUNT}, such as 2/4"
+        )
+    return int(index), int(count)

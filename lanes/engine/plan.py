@@ -36,6 +36,8 @@ class Plan(NamedTuple):
     scheduler: str
     allows_remote: bool
     plugins: Sequence[str]
+    shard: Sequence[int] | None
+    """Its number, from 1, and how many there are."""
 
     def as_argument(self) -> str:
         """An argument reaches every xdist worker, remote ones too. Hex keeps it one word."""

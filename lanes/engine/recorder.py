@@ -24,8 +24,9 @@ class Recorder:
 
     def pytest_sessionstart(self) -> None:
         self._runs_tests = not self._config.pluginmanager.has_plugin("dsession")
-        if self._config.pluginmanager.has_plugin("_cov") and not self._config.option.no_cov:
-            self._events.add("coverage")
+        plugin = self._config.pluginmanager.get_plugin("_cov")
+        if controller := getattr(plugin, "cov_controller", None):
+            self._events.add("coverage", os.path.abspath(controller.cov.config.data_file))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -93,6 +94,8 @@ class Recorder:
             return
         if "local_inference" in last.keywords:
             result["inference"] = True
+        if self._plan.long_marker in last.keywords:
+            result["long"] = True
         if last.sections and (result["outcome"] in ("failed", "error") or "inference" in result):
             result["output"] = _output(last)
         if last.user_properties:

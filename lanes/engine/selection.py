@@ -18,9 +18,12 @@ class Selection:
     def __init__(self, plan: Plan, events: EventLog) -> None:
         self._plan, self._events = plan, events
         self._finished = Counter(plan.read_input("finished"))
+        self._retried: dict[str, list[str]] | None = plan.read_input("retried")
 
     def lead_to_conftests(self, early_config: pytest.Config) -> None:
         """Have pytest load the lane's conftest files early, as if its paths were arguments."""
+        if self._retried or self._finished or self._plan.read_input("appends_coverage"):
+            early_config.known_args_namespace.cov_append = True
         given = early_config.known_args_namespace.file_or_dir
         if self._plan.paths and not any(os.path.exists(_file_of(word)) for word in given):
             given.extend(self._plan.paths)
@@ -29,6 +32,8 @@ class Selection:
         plan = self._plan
         markers.register(config, {**markers.MARKERS, plan.long_marker: "a long test"})
         config.addinivalue_line("python_files", f"*{LONG_SUFFIX}")
+        if self._retried:
+            config.option.xmlpath = None  # the user's own file keeps the whole first attempt
         if plan.markers:
             theirs = config.option.markexpr
             config.option.markexpr = f"({theirs}) and ({plan.markers})" if theirs else plan.markers
@@ -86,6 +91,8 @@ class Selection:
         path = self._plan.relative(collection_path)
         if self._why_out(path):
             return True
+        if self._retried and path not in self._retried and collection_path.is_file():
+            return True
         # Settings that keep plain pytest out of the root must not empty the lanes that it holds.
         return False if self._plan.root and is_below(self._plan.root, path) else None
 
@@ -101,7 +108,6 @@ class Selection:
         # Other hooks go first, since they may add the markers that decide a test's lane.
         result = yield
         kept: list[pytest.Item] = []
-        dropped: list[pytest.Item] = []
         tally: dict[str, Counter[str]] = {}
         last_file = None
         for item in items:
@@ -110,12 +116,9 @@ class Selection:
                 tiers = () if self._why_out(path) else self._tiers_at(path)
                 counts = tally.setdefault(path, Counter())
             tier = self._tier_of(item)
-            is_in = tier in tiers
-            counts[f"{tier} {'kept' if is_in else 'left out'}"] += 1
-            if is_in and self._finished and self._finished[item.nodeid] > 0:
-                self._finished[item.nodeid] -= 1
-                is_in = False
-            (kept if is_in else dropped).append(item)
+            counts[f"{tier} {'kept' if tier in tiers else 'left out'}"] += 1
+            if tier in tiers:
+                kept.append(item)
             if tier == "local_inference" and self._plan.skip_inference:
                 item.add_marker(pytest.mark.skip(reason=self._plan.skip_inference), append=False)
         if len(found) > len(items):
@@ -123,10 +126,30 @@ class Selection:
                 if self._tier_of(item) == "long":
                     tally.setdefault(self._plan.relative(item.path), Counter())["long lost"] += 1
         self._events.add("tiers", tally)
-        if dropped:
-            config.hook.pytest_deselected(items=dropped)
+        kept = self._wanted_now(kept)
+        if len(kept) < len(items):
+            wanted = set(kept)
+            config.hook.pytest_deselected(items=[item for item in items if item not in wanted])
             items[:] = kept
         return result
+
+    def _wanted_now(self, items: list[pytest.Item]) -> list[pytest.Item]:
+        """Of the lane's tests, those of this shard or retry that have not run yet."""
+        if self._retried:
+            retried = {nodeid for ids in self._retried.values() for nodeid in ids}
+            items = [item for item in items if item.nodeid in retried]
+        elif self._plan.shard:
+            from lanes.engine.shard import take_shard
+
+            items = take_shard(self._plan, self._events, items)
+        if not self._finished:
+            return items
+        remaining = []
+        for item in items:
+            self._finished[item.nodeid] -= 1
+            if self._finished[item.nodeid] < 0:
+                remaining.append(item)
+        return remaining
 
     def _tier_of(self, item: pytest.Item) -> str:
         names = {mark.name for node in item.iter_parents() for mark in node.own_markers}

@@ -21,6 +21,11 @@ _LANE_OF_TIER = {
 
 def assemble(run: Run, stages: Sequence[StageResults]) -> None:
     report = run.report
+    report.slow_threshold = slow_threshold()
+    if report.shard:
+        plans = [plan for results in stages for plan in sorted(results.shard_plans)]
+        report.shard.plan = "+".join(digest for digest, _ in plans)
+        report.shard.size = sum(size for _, size in plans)
 
     @functools.cache
     def root_of(path: str) -> str:

@@ -10,12 +10,14 @@ import msgspec
 from lanes.context import Run
 from lanes.errors import UsageError
 from lanes.files import write_atomically
-from lanes.report import junit, timings
+from lanes.report import html, junit, timings
 from lanes.report.model import Report
 
+COVERAGE_DATA = "coverage.dat"
 VIEWS: dict[str, Callable[[Report], bytes]] = {
     "junit.xml": junit.render,
     "timings.tsv": timings.render,
+    "report.html": html.render,
     "report.json": msgspec.json.encode,
 }
 
@@ -26,11 +28,11 @@ def clear_reports(run: Run) -> None:
     try:
         if folder.is_relative_to(state.path):
             state.folder(str(folder.relative_to(state.path)))
-            for name in VIEWS:
+            for name in (*VIEWS, COVERAGE_DATA):
                 state.remove(folder / name)
         else:
             folder.mkdir(parents=True, exist_ok=True)
-            for name in VIEWS:
+            for name in (*VIEWS, COVERAGE_DATA):
                 (folder / name).unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(
@@ -38,6 +40,6 @@ def clear_reports(run: Run) -> None:
         ) from None
 
 
-def write_reports(report: Report, folder: Path, only: str | None = None) -> None:
-    for name in [only] if only else VIEWS:
-        write_atomically(folder / name, VIEWS[name](report))
+def write_reports(report: Report, folder: Path) -> None:
+    for name, render in VIEWS.items():
+        write_atomically(folder / name, render(report))

@@ -17,11 +17,8 @@ _ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped", "xfail
 def render(report: Report) -> bytes:
     cases = [*report.tests, *report.collection_errors]
     # A CI system that reads only this file must not show a failed lane as green.
-    causes = [
-        *report.problems,
-        *(f"Refused {r.method} {r.url} ({r.nodeid})" for r in report.refused),
-    ]
-    if report.exit_code and (causes or not any(c.outcome in ("failed", "error") for c in cases)):
+    causes = report.causes()
+    if report.exit_code and (causes or not any(c.has_failed for c in cases)):
         details = "\n".join(causes) or f"The lane ended with exit code {report.exit_code}."
         message = details.partition("\n")[0]
         cases.append(
@@ -46,16 +43,22 @@ def _case(test: TestResult) -> str:
     path, *names = address.split("::")
     *scopes, name = path.removesuffix(".py").replace("/", "."), *names
     body = ""
-    if test.properties:
+    properties = list(test.properties)
+    if test.flaky or test.runs > 1:
+        properties += [("flaky", "true")] * test.flaky
+        properties += [("runs", str(test.runs)), ("failures", str(test.failures))]
+    if properties:
         pairs = (
-            f'<property name="{_attribute(k)}" value="{_attribute(v)}"/>'
-            for k, v in test.properties
+            f'<property name="{_attribute(k)}" value="{_attribute(v)}"/>' for k, v in properties
         )
         body += f"<properties>{''.join(pairs)}</properties>"
     if element := _ELEMENTS.get(test.outcome):
         kind = ' type="pytest.xfail"' if test.outcome == "xfailed" else ""
         body += f'<{element}{kind} message="{_attribute(test.message)}">'
         body += f"{_text(test.details)}</{element}>"
+    elif test.flaky:  # Maven Surefire's element, which CI systems know
+        body += f'<flakyFailure type="flaky" message="{_attribute(test.message)}">'
+        body += f"<stackTrace>{_text(test.details)}</stackTrace></flakyFailure>"
     if test.output:
         body += f"<system-out>{_text(test.output)}</system-out>"
     return (

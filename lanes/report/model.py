@@ -29,6 +29,17 @@ class TestResult(msgspec.Struct, omit_defaults=True, gc=False):
     """What it printed. Kept for tests that did not pass and for inference tests."""
     properties: tuple[tuple[str, str], ...] = ()
     inference: bool = False
+    long: bool = False
+    """It ran although it belongs to no short lane."""
+    flaky: bool = False
+    """It failed, then passed on a retry. The message and details are the failure's."""
+    runs: int = 1
+    failures: int = 0
+    """How many of its runs failed, under --retries or --repeat."""
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in ("failed", "error")
 
 
 class SlowStep(msgspec.Struct):
@@ -66,6 +77,17 @@ class ServiceSpan(msgspec.Struct):
     log: str = ""
 
 
+class Shard(msgspec.Struct):
+    index: int
+    count: int
+    plan: str = ""
+    """A digest of how the whole lane was divided, which every shard must share."""
+    size: int = 0
+    """The number of tests in the whole lane."""
+    project: str = ""
+    """The folder that the paths in its coverage data start with."""
+
+
 class Report(msgspec.Struct, kw_only=True):
     version: int = 1
     lane: str
@@ -78,6 +100,8 @@ class Report(msgspec.Struct, kw_only=True):
     duration: float = 0.0
     commit: str | None = None
     hash_seed: str = ""
+    slow_threshold: float = 3.0
+    shard: Shard | None = None
     tests: list[TestResult] = []
     collection_errors: list[TestResult] = []
     refused: list[Refusal] = []
@@ -88,3 +112,8 @@ class Report(msgspec.Struct, kw_only=True):
     """Why the lane failed, where no test or refusal says so."""
     notes: list[str] = []
     """What the summary says besides, such as what was left out."""
+
+    def causes(self) -> list[str]:
+        """What failed the lane, other than its tests."""
+        refusals = (f"Refused {r.method} {r.url} ({r.nodeid})" for r in self.refused)
+        return [*self.problems, *refusals]

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lanes.context import Run
 from lanes.errors import Exit
-from lanes.plan import Options
 from lanes.report.model import Report, TestResult
 
 MAX_ROWS = 30
@@ -35,16 +32,7 @@ def print_header(report: Report) -> None:
     )
 
 
-def rerun_command(run: Run, options: Options) -> list[str]:
-    """The command, up to its pytest arguments, that runs this lane again in the same way."""
-    variables = [f"{run.lane.opt_in}=1"] if run.lane.opt_in and run.opted_in else []
-    command = [*variables, f"PYTHONHASHSEED={run.report.hash_seed}", "lanes", "run", run.lane.name]
-    for flag, value in (("--python", options.python), ("--network", options.network)):
-        command += [flag, _shortest(Path(value)) if flag == "--python" else value] if value else []
-    return command
-
-
-def print_summary(report: Report, folder: Path, rerun: Sequence[str], project: Path) -> None:
+def print_summary(report: Report, folder: Path, reruns: Sequence[str] = ()) -> None:
     sections = {
         "Wall-clock time by test root": _capped(list(_root_times(report.tests))),
         "Slow": [
@@ -52,11 +40,9 @@ def print_summary(report: Report, folder: Path, rerun: Sequence[str], project: P
             for step in report.slow
         ],
         "Refused requests": _capped(list(dict.fromkeys(_refusals(report)))),
-        "To rerun a failure": [
-            shlex.join([*rerun, "--", _address(project, test)])
-            for test in (*report.collection_errors, *report.tests)
-            if test.outcome in ("failed", "error")
-        ],
+        "Flaky (failed, then passed on a retry)": [t.nodeid for t in report.tests if t.flaky],
+        "Failure rates": _failure_rates(report.tests),
+        "To rerun a failure": list(reruns),
     }
     for title, rows in sections.items():
         if rows:
@@ -66,16 +52,22 @@ def print_summary(report: Report, folder: Path, rerun: Sequence[str], project: P
     sys.stdout.flush()
     for problem in report.problems:
         print(f"lanes: {problem}", file=sys.stderr, flush=True)
-    counts = Counter(test.outcome for test in (*report.tests, *report.collection_errors))
-    tally = [f"{count} {outcome}" for outcome, count in counts.most_common()]
-    tally += [f"{len(report.refused)} refused"] if report.refused else []
-    line = (
-        f"lanes: {report.lane} {VERDICTS[Exit(report.exit_code)]}"
-        f" ({', '.join(tally) or 'no results'}; {report.duration:.2f} s)"
-    )
+    line = headline(report)
     if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         line = f"\x1b[1;{31 if report.exit_code else 32}m{line}\x1b[0m"
-    print(f"{line}. Reports: {_shortest(folder)}", flush=True)
+    print(f"{line}. Reports: {shortest(folder)}", flush=True)
+
+
+def headline(report: Report) -> str:
+    tests = (*report.tests, *report.collection_errors)
+    counts = Counter("flaky" if test.flaky else test.outcome for test in tests)
+    tally = [f"{count} {outcome}" for outcome, count in counts.most_common()]
+    tally += [f"{len(report.refused)} refused"] if report.refused else []
+    shard = f" shard {report.shard.index}/{report.shard.count}" if report.shard else ""
+    return (
+        f"lanes: {report.lane}{shard} {VERDICTS[Exit(report.exit_code)]}"
+        f" ({', '.join(tally) or 'no results'}; {report.duration:.2f} s)"
+    )
 
 
 def _root_times(tests: Sequence[TestResult]) -> Iterator[str]:
@@ -103,14 +95,18 @@ def _capped(rows: list[str]) -> list[str]:
     )
 
 
-def _address(project: Path, test: TestResult) -> str:
-    """A node id that works from the current folder, wherever pytest's rootdir is."""
-    _, colons, rest = test.nodeid.partition("::")
-    path = os.path.relpath(project / test.path)
-    return f"{'./' * path.startswith(('-', '@'))}{path}{colons}{rest}"
+def _failure_rates(tests: Sequence[TestResult]) -> list[str]:
+    repeated = [test for test in tests if test.runs > 1]
+    rows = [
+        f"{test.failures / test.runs:5.0%}  {test.failures}/{test.runs}  {test.nodeid}"
+        for test in sorted(repeated, key=lambda test: -test.failures / test.runs)
+        if test.failures
+    ]
+    steady = len(repeated) - len(rows)
+    return rows + [f"{0:5.0%}  {steady} other test(s)"] * bool(steady)
 
 
-def _shortest(path: Path) -> str:
+def shortest(path: Path) -> str:
     return min(os.path.relpath(path), str(path), key=len)
 
 

@@ -69,6 +69,8 @@ class Collection:
         # Only now is every conftest.py loaded.
         folders = dict.fromkeys(entry.node.parent for entry in self._entries)
         self.why_full = hooks.why_collect_in_full(session.config, folders)
+        if self._plan.shard:
+            self.why_full = "shards are cut from the whole list of tests"
         if self.why_full:
             self._catch_up([e.path for e in self._entries])
         items = [item for entry in self._entries for item in entry.items]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Mapping
+
+from lanes.engine.partition import Unit, deal
 
 UNKNOWN_TEST_SECONDS = 0.005
 OVERHEAD_SECONDS = 0.0002
@@ -43,13 +44,8 @@ class Estimates:
 
     def deal_files(self, workers: int) -> dict[str, int]:
         """Which worker collects each known file: longest first, to whoever has least."""
-        totals: dict[str, float] = {}
-        for path, (collecting, _, tests) in self._history.items():
-            totals[path] = collecting + sum(tests.values()) + OVERHEAD_SECONDS * (1 + len(tests))
-        loads = [(0.0, number) for number in range(workers)]
-        owners = {}
-        for path in sorted(totals, key=totals.__getitem__, reverse=True):
-            load, number = loads[0]
-            heapq.heapreplace(loads, (load + totals[path], number))
-            owners[path] = number
-        return owners
+        totals: dict[Unit, float] = {
+            (path,): collecting + sum(tests.values()) + OVERHEAD_SECONDS * (1 + len(tests))
+            for path, (collecting, _, tests) in self._history.items()
+        }
+        return {path: owner for (path,), owner in deal(totals, workers)[0].items()}

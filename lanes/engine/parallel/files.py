@@ -8,7 +8,7 @@ import enum
 import hashlib
 import itertools
 import types
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -46,7 +46,7 @@ def describe(
     cuts = bytearray()
     groups: set[str] = set()
     previous = None
-    for (parent, _), function in itertools.groupby(items, _function_of):
+    for (parent, _), function in itertools.groupby(items, function_of):
         cases = list(function)
         if parent is not previous:
             facts += [_marks(node, groups) for node in parent.iter_parents()]
@@ -67,7 +67,7 @@ def describe(
     return FileView(ids, digest, bytes(cuts), sorted(groups), seconds, is_early)
 
 
-def _function_of(item: pytest.Item) -> tuple[Any, str]:
+def function_of(item: pytest.Item) -> tuple[Any, str]:
     return item.parent, getattr(item, "originalname", item.name)
 
 
@@ -127,3 +127,22 @@ def _shares_state(module: Any) -> bool:
             ):
                 namespaces.append(vars(value))
     return False
+
+
+def join_by_groups(groups_by_path: Mapping[str, Sequence[str]]) -> list[list[str]]:
+    """The sets of files that an `xdist_group` connects, each in pytest's order."""
+    paths_by_group: dict[str, set[str]] = {}
+    for path, groups in groups_by_path.items():
+        for group in groups:
+            paths_by_group.setdefault(group, set()).add(path)
+    joined = []
+    while paths_by_group:
+        _, paths = paths_by_group.popitem()
+        unvisited = list(paths)
+        while unvisited:
+            for group in groups_by_path[unvisited.pop()]:
+                new = paths_by_group.pop(group, set()) - paths
+                paths |= new
+                unvisited += new
+        joined.append(sorted(paths, key=lambda path: path.split("/")))
+    return joined

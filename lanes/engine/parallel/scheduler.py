@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanes.engine.parallel.estimates import Estimates
-from lanes.engine.parallel.files import FileView
+from lanes.engine.parallel.files import FileView, join_by_groups
 from lanes.engine.parallel.queues import Batch, Test, WorkQueue
 from lanes.engine.parallel.stealing import best_theft
 
@@ -73,16 +73,14 @@ class Scheduler:
 
     def _join_groups(self) -> None:
         """Files that share an `xdist_group` become one batch, once every file is known."""
-        joined: list[tuple[set[str], list[Batch]]] = []
+        by_path: dict[str, list[Batch]] = {}
         for batch in self._grouped:
-            groups, members = set(self.planned[batch.tests[0][0]].groups), [batch]
-            for other in [other for other in joined if other[0] & groups]:
-                joined.remove(other)
-                groups, members = groups | other[0], other[1] + members
-            joined.append((groups, members))
+            by_path.setdefault(batch.paths[0], []).append(batch)
         self._grouped = []
-        for _, members in joined:
-            members.sort(key=lambda b: b.rank if self._is_ordered else b.tests[0][0].split("/"))
+        for paths in join_by_groups({path: self.planned[path].groups for path in by_path}):
+            members = [batch for path in paths for batch in by_path[path]]
+            if self._is_ordered:
+                members.sort(key=lambda batch: batch.rank)
             self._pool.append(Batch([test for b in members for test in b.tests], members[0].rank))
         if self._is_ordered:
             self._pool.sort(key=lambda batch: batch.rank)
