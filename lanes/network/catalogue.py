@@ -16,6 +16,7 @@ from lanes.network.secrecy import Secrecy, with_digests
 from lanes.resources.keys import RequestKey, request_key, sha256_of_text
 from lanes.resources.prepared import PlacedFile, PreparedSet
 
+DAMAGED = "Its recording is missing or damaged. Run `lanes resources prepare`."
 _HUB_FILE = re.compile(r"(.+/resolve/([^/]+))/.+")
 _SHORTLIST, _COMPARED_CHARACTERS = 20, 300
 _PARTS = {"range": "Range", "authorization_sha256": "Authorization", "body_sha256": "body"}
@@ -35,9 +36,12 @@ class Catalogue:
     def answer(self, request: Request) -> Response:
         """Raise Undeclared, or ValueError for a malformed URL."""
         key = key_of(request)
-        response = self._recorded(request, key) or self.file(request, key)
-        if not response and (url := with_digests(key.url)) != key.url:
-            response = self._recorded(request, key._replace(url=url))
+        try:
+            response = self._recorded(request, key) or self.file(request, key)
+            if not response and (url := with_digests(key.url)) != key.url:
+                response = self._recorded(request, key._replace(url=url))
+        except OSError:
+            raise Undeclared(self.secrecy.shown(request), DAMAGED) from None
         if not response:
             raise Undeclared(self.secrecy.shown(request), self._hint(key))
         return response

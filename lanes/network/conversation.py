@@ -18,7 +18,7 @@ import h11
 from lanes.engine.network import journal
 from lanes.engine.network.guard import canonical
 from lanes.network import relay
-from lanes.network.catalogue import Catalogue, Undeclared
+from lanes.network.catalogue import DAMAGED, Catalogue, Undeclared
 from lanes.network.certificates import Terminator
 from lanes.network.messages import CHUNK, Request, Response, text_response
 from lanes.network.owners import Owners
@@ -43,6 +43,7 @@ class Site(NamedTuple):
     terminator: Terminator
     owners: Owners
     folder: Path
+    sealed: bool
     record: Callable[[Request], Response] | None
 
     def report(self, kind: str, target: str, pids: str, hint: str = "") -> None:
@@ -55,7 +56,8 @@ class Site(NamedTuple):
     def passes_through(self, endpoint: Endpoint) -> bool:
         """True for an allowed address, and for a server of the tests reached through the proxy."""
         return self.plan.is_allowed(endpoint) or (
-            self.plan.is_local(endpoint.host)
+            not self.sealed
+            and self.plan.is_local(endpoint.host)
             and endpoint.port not in self.plan.local_ports(self.plan.origins)
             and not self.is_host_port(endpoint)
         )
@@ -131,7 +133,12 @@ class Conversation:
                 self._report(method, refusal.url, refusal.hint)
                 text = f"Lanes refused {method} {refusal.url}\n{refusal.hint}\n"
                 response = text_response(504, text)
-            self._send(response, is_head=method == "HEAD")
+            try:
+                self._send(response, is_head=method == "HEAD")
+            except h11.LocalProtocolError:
+                shown = self._site.catalogue.secrecy.shown(request)
+                self._report(method, shown, DAMAGED)
+                return False
         return self._http.our_state is h11.DONE
 
     def _response_to(self, request: Request) -> Response:

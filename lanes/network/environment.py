@@ -10,7 +10,6 @@ from lanes.engine.network import journal
 from lanes.network.plan import Plan
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def add_guard(environment: dict[str, str], folder: Path, plan: Plan, *, sealed: bool) -> None:
@@ -18,7 +17,7 @@ def add_guard(environment: dict[str, str], folder: Path, plan: Plan, *, sealed: 
     (folder / "_lanes_network").symlink_to(package)
     (folder / "sitecustomize.py").symlink_to(package / "startup.py")
     policy: list[list[object]] = [
-        ["sealed" if sealed else "proxy"],
+        ["sealed" if sealed else "proxy", "recording" if plan.recording else "replaying"],
         [*plan.own_names],
         [host for host, _ in (plan.allowed | plan.origins if sealed else plan.allowed)],
         [*plan.allowed],
@@ -42,11 +41,11 @@ def remove_proxies(environment: dict[str, str]) -> None:
             del environment[name]
 
 
-def add_proxy(environment: dict[str, str], address: str, *, for_loopback: bool) -> None:
+def add_proxy(environment: dict[str, str], address: str, direct: list[str]) -> None:
     url = f"http://{address}"
     values = {"http_proxy": url, "https_proxy": url}
-    if not for_loopback:
-        values["no_proxy"] = ",".join(_LOOPBACK)
+    if direct:
+        values["no_proxy"] = ",".join(dict.fromkeys(direct))
     for name, value in values.items():
         environment[name] = environment[name.upper()] = value
     environment["NODE_USE_ENV_PROXY"] = "1"

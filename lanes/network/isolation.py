@@ -51,7 +51,8 @@ class Isolation:
             doors.append(Door("replay", proxy))
             for_loopback = not sealed and bool(plan.recording or plan.local_ports(plan.origins))
             address = f"127.0.0.1:{proxy.getsockname()[1]}"
-            environment.add_proxy(run.environment, address, for_loopback=for_loopback)
+            direct = [] if for_loopback else ["localhost", "127.0.0.1", "::1", socket.gethostname()]
+            environment.add_proxy(run.environment, address, direct)
         self._watch(self._host_ports)
         environment.add_guard(run.environment, self.folder, plan, sealed=sealed)
         reaches_out = bool(plan.allowed)
@@ -75,7 +76,7 @@ class Isolation:
     def close(self) -> None:
         if self._check in self._run.checks:
             self._run.checks.remove(self._check)
-        self._server.stop()
+        self._server.stop(is_our_child=not self._tripwire)
         self._host.close()
         if self._tripwire:
             self._tripwire.close()

@@ -85,7 +85,7 @@ class Ledger:
         for event, tests in zip(events, suspects, strict=True):
             if event.kind in (journal.LOOKUP, journal.QUERY):
                 asker = None if event.kind == journal.QUERY else (tests or [_Test("")])[0]
-                if (event.target, asker) in reached or self._plan.recording:
+                if (event.target, asker) in reached or (asker is None and self._plan.recording):
                     continue
             if event.kind != journal.DIAL and not _is_expected(event.target, tests):
                 refusal = _refusal(event, tests)

@@ -50,8 +50,9 @@ def serve(
         from lanes.network.recorder import Recorder
 
         record = Recorder(catalogue, plan.recording).answer
-    owners = Owners(next((door.socket for door in doors if door.role == "table"), None))
-    site = Site(plan, catalogue, Terminator(authority, folder), owners, folder, record)
+    table = next((door.socket for door in doors if door.role == "table"), None)
+    terminator = Terminator(authority, folder)
+    site = Site(plan, catalogue, terminator, Owners(table), folder, bool(table), record)
     _Server(site, doors).serve(supervisor)
 
 

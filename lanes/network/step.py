@@ -31,13 +31,13 @@ class Network:
 @contextlib.contextmanager
 def isolated_network(run: Run) -> Iterator[Network]:
     """In a seal, the body and the rest of the program run in a new process."""
-    run.plugins.append("lanes.engine.network.plugin")
     if run.network == "open":
         run.report.network = "open"
         yield Network()
         return
     from lanes.network.isolation import Isolation
 
+    run.plugins.append("lanes.engine.network.plugin")
     with contextlib.closing(Isolation(run, recording=_recording.get())) as isolation:
         isolation.begin()
         try:

@@ -47,7 +47,6 @@ class ServerProcess:
                 _be_server(far_end, serve, mask)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        self._parent = os.getpid(), os.getppid()
         far_end.close()
         self.channel.settimeout(_PATIENCE)
 
@@ -69,12 +68,12 @@ class ServerProcess:
                 return
         raise _died()
 
-    def stop(self) -> None:
+    def stop(self, *, is_our_child: bool) -> None:
         with self.channel, contextlib.suppress(OSError):
             self.channel.shutdown(socket.SHUT_WR)
             while self.channel.recv(1):
                 pass
-            if self._parent == (os.getpid(), os.getppid()):  # else the seal's outer process reaps
+            if is_our_child:  # else the seal's outer process reaps
                 os.waitpid(self._pid, 0)
 
 

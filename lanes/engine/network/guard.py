@@ -64,7 +64,8 @@ class Guard:
         self.folder = folder
         self.worker = os.environ.get(journal.WORKER_VARIABLE, "")
         policy = journal.read(f"{folder}/{journal.POLICY}").decode().split("\n")
-        self.sealed = policy[0] == "sealed"
+        self.sealed = policy[0].startswith("sealed")
+        self.resolves_any = policy[0] == "sealed recording"
         self.own, self.resolvable, self.allowed, self.replay_ports = (
             set(line.split()) for line in policy[1:5]
         )
@@ -88,7 +89,7 @@ class Guard:
         return result
 
     def leaves_machine(self, kind: str, host: str, arguments: Any, options: Any) -> bool:
-        if is_loopback(host) or host in self.own or host in self.resolvable:
+        if self.resolves_any or is_loopback(host) or host in self.own or host in self.resolvable:
             return False
         if kind == "getnameinfo":
             flags = arguments[1] if len(arguments) > 1 else _socket.NI_NUMERICHOST

@@ -107,6 +107,12 @@ def test_a_connection_to_a_port_that_is_not_replayed_is_refused_in_any_language(
     assert result.stderr.count("lanes: refused") == 1
 
 
+def test_a_recording_that_vanishes_during_the_run_is_a_refusal(project):
+    declare(project, f"{API}/", b"soon gone")
+    script = f"rm -rf .cache/test-resources/blobs; curl -s {API}/"
+    offline(project, "sh", "-c", script).expect(1, "missing or damaged")
+
+
 def test_a_client_that_distrusts_the_authority_is_reported(project):
     declare(project, f"{API}/")
     client = f"""

@@ -66,6 +66,7 @@ REFUSED = {
 @pytest.mark.parametrize("user", [(), AS_ORDINARY_USER], ids=["root", "ordinary"])
 def test_nothing_leaves_a_seal(project, user):
     project.write({"test_reach.py": SUITE})
+    project.env["PYTEST_DEBUG_TEMPROOT"] = str(project.path.parent)  # this user has no name
     result, heard = in_world(project, *user, *LANES, "run", "--network", "open")
     result.expect(0)
     assert heard == FROM_PYTHON | FROM_OTHERS
