@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _ORPHAN_GRACE = 1.0
 _STOP, _KILL = b"s", b"k"
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class ProcessTree:
@@ -52,7 +53,7 @@ class ProcessTree:
         news, keeper_news = os.pipe()
         sys.stdout.flush()
         sys.stderr.flush()
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING_SIGNALS)
         try:
             self._keeper = os.fork()
             if not self._keeper:
@@ -136,9 +137,10 @@ class _Keeper:
 
     def keep(self, command: Sequence[str], mask: Any, popen: dict[str, Any]) -> None:
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)
-        # Handlers, since the command would inherit SIG_IGN.
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD):
-            signal.signal(number, lambda *_: None)
+        # Handlers, since the command would inherit SIG_IGN. Under nohup it should.
+        for number in (*_ENDING_SIGNALS, signal.SIGCHLD):
+            if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN):
+                signal.signal(number, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         if not self.foreground:
             # First, so that no Ctrl-C meant for the supervisor reaches the command.

@@ -48,11 +48,18 @@ def _bring_up_to_date(
         facts = json.dumps([inputs, _describe(witness, output)])
         return f"1 {hashlib.sha256(facts.encode()).hexdigest()}\n".encode()
 
-    output.parent.mkdir(parents=True, exist_ok=True)
     # Beside the output, so that it is cached with it and locks out every run that shares it.
-    with output.with_name(f".{output.name}{STAMP_SUFFIX}").open("a+b") as stamp:
+    stamp_path = output.parent / f".{output.name}{STAMP_SUFFIX}"
+
+    def is_current() -> bool:
+        return stamp_path.exists() and stamp_path.read_bytes() == fingerprint()
+
+    if is_current():  # even in a read-only cache
+        return
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with stamp_path.open("ab") as stamp:
         fcntl.flock(stamp, fcntl.LOCK_EX)
-        if os.pread(stamp.fileno(), 100, 0) == fingerprint():
+        if is_current():  # another run has just made it
             return
         stamp.truncate(0)
         print(f"lanes: running the set-up command {name!r}", file=sys.stderr)

@@ -83,8 +83,8 @@ def test_speech_is_pulled_through_replay_and_a_sine_tone_fails(project):
 def test_decisions_pass_with_a_built_or_an_own_gguf_and_constant_scores_fail(project):
     copy_example(project, "decisions")
 
-    project.lanes("run", "long_tests", env={"LANES_MODEL_CACHE_DIR": "models"}).expect(0)
-    assert "chosen=generalist loaded=scorer" in printed(project)
+    result = project.lanes("run", "long_tests", env={"LANES_MODEL_CACHE_DIR": "models"})
+    result.expect(0, "generated_tokens=0", "chosen=generalist loaded=scorer")
 
     own = project.path / "my own.gguf"
     os.rename(project.path / "models/scorer.gguf", own)

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 
 import pytest
 
@@ -157,6 +158,20 @@ def test_an_interrupted_run_stops_its_services_gently(project, name, network):
 
     finish(run).expect(130)
     assert events(project) == ["web started", "web listens", "web TERM"]
+    assert survivors(project) == []
+
+
+def test_a_second_interrupt_does_not_wait_for_a_stubborn_service(project):
+    arrange(project, toy("web", "stubborn", keys="stop-timeout = 600"), WAITS)
+    run = project.start_lanes("run")
+    wait_until((project.path / "testing").exists)
+    run.send_signal(signal.SIGINT)
+    wait_until(lambda: "web TERM" in events(project))
+    time.sleep(0.3)  # any sooner, it would count as an echo of the first
+
+    run.send_signal(signal.SIGINT)
+
+    finish(run).expect(130)
     assert survivors(project) == []
 
 
