@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import BinaryIO
 
 import msgspec
@@ -44,7 +44,11 @@ def write_bundle(resources: ResourceSet, index: Index) -> str:
             yield from map(stream.compress, blob)
         yield stream.compress(archive.END) + stream.flush()
 
-    path, digest = store.spool(compressed())
+    return install_bundle(resources, compressed())
+
+
+def install_bundle(resources: ResourceSet, chunks: Iterable[bytes]) -> str:
+    path, digest = resources.store.spool(chunks)
     resources.bundle_path.parent.mkdir(exist_ok=True)
     os.replace(path, resources.bundle_path)
     return digest

@@ -16,6 +16,9 @@ from lanes.files import write_atomically
 from lanes.resources.manifest import HttpEntry
 from lanes.resources.sets import ResourceSet
 
+PENDING = "pending"
+"""In place of a pin: what an update that did not finish had recorded."""
+
 Headers = tuple[tuple[str, str], ...]
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import msgspec
@@ -98,6 +97,9 @@ class FileEntry(_Table, kw_only=True, frozen=True):
 class ImageEntry(_Table, kw_only=True, frozen=True):
     reference: str
     sha256: str
+    platform: str = ""
+    """Which image to take from a multi-platform reference. Empty means linux/amd64."""
+    environment: str = ""
 
     @property
     def name(self) -> str:
@@ -125,7 +127,7 @@ class Manifest(_Table, kw_only=True, frozen=True):
 
 def secret_variables(entry: HttpEntry | FileEntry) -> list[str]:
     """The NAME of each {env:NAME} in the entry."""
-    texts: list[Any] = [entry.url, *entry.request_headers.values()]
+    texts = [entry.url, *entry.request_headers.values()]
     if isinstance(entry, HttpEntry):
         texts.append(entry.request_body or "")
     return VARIABLE.findall("\n".join(texts))

@@ -28,14 +28,30 @@ def placed_files(resources: ResourceSet, *, rehash: bool) -> Iterator[Path]:
                 return
 
 
-def _mend(resources: ResourceSet, folder: Path, verifier: Verifier) -> None:
-    digests = {f"{folder}/{file.place}": file.sha256 for file in resources.manifest.files}
-    parents = {os.path.dirname(path) for path in digests}
+def strays(resources: ResourceSet, folder: Path) -> list[str]:
+    """What is in the folder without being declared, such as the files that a test left."""
+    files = _digests_by_path(resources, folder)
+    parents = {os.path.dirname(path) for path in files}
     folders = {str(above) for parent in parents for above in PurePosixPath(parent, "_").parents}
-    if folder.is_symlink() or not folder.is_dir():
-        remove(folder)
-        folder.mkdir(parents=True)
-    _remove_strays(str(folder), set(digests), folders)
+
+    def below(path: str) -> Iterator[str]:
+        if path in folders and os.path.isdir(path) and not os.path.islink(path):
+            for name in os.listdir(path):
+                yield from below(f"{path}/{name}")
+        elif path not in files:
+            yield path
+
+    return list(below(str(folder)))
+
+
+def _digests_by_path(resources: ResourceSet, folder: Path) -> dict[str, str]:
+    return {f"{folder}/{file.place}": file.sha256 for file in resources.manifest.files}
+
+
+def _mend(resources: ResourceSet, folder: Path, verifier: Verifier) -> None:
+    for path in strays(resources, folder):
+        remove(path)
+    digests = _digests_by_path(resources, folder)
     for path in verifier.faults(digests):
         remove(path)
         os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -43,11 +59,3 @@ def _mend(resources: ResourceSet, folder: Path, verifier: Verifier) -> None:
         shutil.copyfile(resources.store.blob(digests[path]), path)
         verifier.vouch(path, digests[path])
     verifier.save()
-
-
-def _remove_strays(folder: str, files: set[str], folders: set[str]) -> None:
-    for found in list(os.scandir(folder)):
-        if found.path in folders and found.is_dir(follow_symlinks=False):
-            _remove_strays(found.path, files, folders)
-        elif found.path not in files:
-            remove(found.path)

@@ -80,6 +80,9 @@ class Inventory:
 @contextlib.contextmanager
 def prepared(resources: ResourceSet, *, rehash: bool) -> Iterator[PreparedSet]:
     manifest, store = resources.manifest, resources.store
+    if not manifest.entries:
+        yield PreparedSet(resources.name)
+        return
     inventory = Inventory(resources, rehash=rehash)
     if inventory.faults:
         with store.locked():
@@ -96,6 +99,10 @@ def prepared(resources: ResourceSet, *, rehash: bool) -> Iterator[PreparedSet]:
     for entries in (manifest.http, manifest.files):
         for declared in entries:
             ready.placeholders |= {name: placeholder(name) for name in secret_variables(declared)}
+    if manifest.images:
+        from lanes.resources.image_loading import load_images
+
+        ready.environment |= load_images(resources)
     if not manifest.files:
         yield ready
         return

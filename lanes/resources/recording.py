@@ -11,7 +11,7 @@ import msgspec
 from lanes.errors import PreconditionError
 from lanes.resources.bundle import write_bundle
 from lanes.resources.credentials import Credentials, Echo, is_secret_header
-from lanes.resources.index import Headers, Index, Recorded, save_index
+from lanes.resources.index import PENDING, Headers, Index, Recorded, pointer_path, save_index
 from lanes.resources.manifest import Entry, FileEntry, HttpEntry, Manifest
 from lanes.resources.prepare import Inventory
 from lanes.resources.sets import NO_BUNDLE, ResourceSet
@@ -135,7 +135,7 @@ def declare(resources: ResourceSet, entries: Iterable[Entry], *, replace: bool =
             data.setdefault(kind, []).append(new)
             rows[entry.identity].append(new)
     if changes and not replace:
-        approve = f"Then approve it with {resources.command('add --replace URL')}."
+        approve = f"Then approve it with {resources.approval}."
         raise PreconditionError("\n".join([*changes, REVIEW_ADVICE, approve]))
     return resources.checked(data, source=f"{resources.manifest_path} (not changed)")
 
@@ -166,3 +166,4 @@ def publish(
     if manifest_changed:
         resources.write_manifest(manifest)
     resources.write_pin(pin)
+    pointer_path(resources, PENDING).unlink(missing_ok=True)

@@ -74,6 +74,10 @@ class ResourceSet:
         online = f"{ONLINE_VARIABLE}=1 " if verb in ("update", "add", "record") else ""
         return f"`{online}lanes resources {verb} --set {self.name}`"
 
+    @property
+    def approval(self) -> str:
+        return f"{self.command('add')[:-1]} --replace URL`"
+
     def _lock(self) -> Lock:
         if not self.lock_path.exists():
             return Lock(1, {})

@@ -25,15 +25,19 @@ def prepared_resources(run: Run) -> Iterator[None]:
     from lanes.resources.prepare import prepared
     from lanes.resources.sets import find_set
 
-    with prepared(find_set(run.project, run.resource_set), rehash=False) as ready:
+    resources = find_set(run.project, run.resource_set)
+    with contextlib.ExitStack() as stack:
+        ready = stack.enter_context(prepared(resources, rehash=False))
+        if resources.manifest.images:
+            from lanes.resources.container_host import hosted_containers
+
+            stack.enter_context(hosted_containers(run, resources.store))
         run.environment.update(ready.environment)
         if run.network != "open":  # an open lane talks to the real service
             run.environment.update(ready.placeholders)
         _prepared[run.scratch] = ready
-        try:
-            yield
-        finally:
-            del _prepared[run.scratch]
+        stack.callback(_prepared.pop, run.scratch)
+        yield
 
 
 def prepared_set(run: Run) -> PreparedSet | None:

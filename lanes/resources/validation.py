@@ -192,14 +192,14 @@ class _Clashes:
         if not isinstance(entry, FileEntry):
             if (first := self.owners.setdefault(("entry", entry.identity), where)) != where:
                 yield f": the same as {first}. Remove one."
-            return
-        digest, first = self.contents.setdefault(entry.identity, (entry.sha256, where))
-        if digest != entry.sha256:
-            yield f".sha256: {first} gives this URL another digest. Keep the right one."
-        # Folded, since macOS would put A and a in one file.
+        else:
+            digest, first = self.contents.setdefault(entry.identity, (entry.sha256, where))
+            if digest != entry.sha256:
+                yield f".sha256: {first} gives this URL another digest. Keep the right one."
         for field, value in (
-            ("environment", entry.environment),
-            ("destination", entry.place.casefold()),
+            ("environment", "" if isinstance(entry, HttpEntry) else entry.environment),
+            # Folded, since macOS would put A and a in one file.
+            ("destination", entry.place.casefold() if isinstance(entry, FileEntry) else ""),
         ):
             if value and (first := self.owners.setdefault((field, value), where)) != where:
                 yield f".{field}: {first} has the same one. Change one of them."

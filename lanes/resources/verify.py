@@ -25,6 +25,7 @@ class Verifier:
         self._state, self._cache = state, f"resources/{cache}"
         remembered = None if rehash else state.load(self._cache, dict[str, tuple[str, _Identity]])
         self._remembered = remembered or {}
+        self._is_saved = remembered is not None
         self._sound: dict[str, tuple[str, _Identity]] = {}
 
     def faults(self, digests: Mapping[str, str]) -> dict[str, str]:
@@ -56,7 +57,7 @@ class Verifier:
         self._sound[path] = (digest, _identity(os.lstat(path)))
 
     def save(self) -> None:
-        if self._sound != self._remembered:
+        if not self._is_saved or self._sound != self._remembered:
             with contextlib.suppress(OSError):
                 now = self._next_tick()
                 settled = {path: stamp for path, stamp in self._sound.items() if stamp[1][1] < now}
