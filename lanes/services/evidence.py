@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import os
 import subprocess
 import time
@@ -14,6 +13,7 @@ from lanes.context import Run
 from lanes.discovery import walk
 from lanes.report.model import Evidence
 from lanes.resources.step import prepared_set
+from lanes.resources.store import read_chunks, sha256_of
 from lanes.services.placeholders import Placeholders
 
 STAMP_SUFFIX = ".lanes-setup"
@@ -37,19 +37,16 @@ class Witness:
         self.run.project.state.save(_DIGESTS, kept)
 
     def digest(self, path: Path) -> str:
-        with path.open("rb") as file:
-            status = os.fstat(file.fileno())
-            mark = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-            known = self._digests.get(bytes(path))
-            if known and known[0] == mark:
-                return known[1]
-            has_settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
-            digest = hashlib.sha256()
-            while block := file.read(1 << 20):
-                digest.update(block)
+        status = path.stat()
+        mark = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        known = self._digests.get(bytes(path))
+        if known and known[0] == mark:
+            return known[1]
+        has_settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
+        digest = sha256_of(read_chunks(path))
         if has_settled:
-            self._digests[bytes(path)] = (mark, digest.hexdigest())
-        return digest.hexdigest()
+            self._digests[bytes(path)] = (mark, digest)
+        return digest
 
     def files(self, path: Path) -> Iterator[Path]:
         """The file itself, or each file below the folder."""

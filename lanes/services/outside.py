@@ -3,32 +3,29 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import time
 
 from lanes.context import Run
 from lanes.errors import PreconditionError, UsageError
+from lanes.network.plan import parse_endpoint
 from lanes.services.needs import address_variable
 from lanes.services.placeholders import Placeholders
 from lanes.services.readiness import connection_problem, pause, start_check
-
-_ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):(\d{1,5})", re.ASCII)
 
 
 def admit(run: Run, name: str) -> None:
     """This runs before the seal, whose forwarder would accept a connection to a dead server."""
     service, variable = run.project.settings.service[name], address_variable(run, name)
     address = run.environment[variable] = run.environment[variable].strip()
-    parts = _ADDRESS.fullmatch(address)
-    if not parts or not 0 < int(parts[3]) < 65536:
-        raise UsageError(
-            f"{variable}: {address!r} is not HOST:PORT. Give the address of your {name!r} server"
+    if not (endpoint := parse_endpoint(address)):
+        raise UsageError(  # the value is not shown, since a URL may hold a password
+            f"{variable} is set, but is not HOST:PORT. Give the address of your {name!r} server"
             " with no scheme or path, or unset the variable."
         )
-    host, port = parts[1] or parts[2], parts[3]
-    problem = connection_problem((host, int(port)))
+    host, port = endpoint
+    problem = connection_problem((host, port))
     if not problem:
-        fill = Placeholders(run, f"service.{name}", host=host, port=port, address=address)
+        fill = Placeholders(run, f"service.{name}", host=host, port=str(port), address=address)
         check = start_check(service.ready, fill, run.environment, run.project.path, None)
         began = time.monotonic()
         with contextlib.closing(check):

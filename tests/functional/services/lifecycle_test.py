@@ -1,6 +1,7 @@
 """A service starts once, is ready before any test, and ends with the run."""
 
 import os
+import re
 import signal
 import sys
 import time
@@ -204,3 +205,12 @@ def test_two_runs_own_the_same_service_at_once(project, network):
         finish(run).expect(0)
     log = project.read(".lanes/reports/functional/services/web.log")
     assert log.count("is listening") == log.count("GET /") == 1
+
+
+def test_a_lane_that_names_no_service_loads_none_of_the_machinery(project):
+    arrange(project, toy(), "def test_it(): pass", lane="")
+
+    result = project.run(sys.executable, "-X", "importtime", "-m", "lanes", "run").expect(0)
+
+    assert set(re.findall(r"lanes\.services\.(\w+)", result.stderr)) == {"settings", "step"}
+    assert events(project) == []

@@ -55,8 +55,11 @@ def test_the_seals_forwarder_does_not_make_a_stopped_one_look_healthy(project):
     result.expect(3, "is not healthy", "refused")
 
 
-@pytest.mark.parametrize("address", ["http://web.test:80", "web.test", "web.test:99999"])
+@pytest.mark.parametrize("address", ["http://me:secret@web.test:80", "web.test", "web.test:99999"])
 def test_the_address_must_be_host_and_port(project, address):
     arrange(project, toy())
 
-    project.lanes("run", env={"WEB_ADDRESS": address}).expect(2, "WEB_ADDRESS", "not HOST:PORT")
+    result = project.lanes("run", env={"WEB_ADDRESS": address})
+
+    result.expect(2, "WEB_ADDRESS", "not HOST:PORT")
+    assert "secret" not in result.output

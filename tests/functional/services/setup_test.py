@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 
 import pytest
 
@@ -39,9 +40,7 @@ def test_it_reruns_for_each_real_change_and_no_other(project):
     weights.touch()
     shutil.rmtree(project.path / ".lanes")
     assert conversions("a") == 1
-    before = weights.stat()
     weights.write_text("b")
-    os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert conversions("b") == 2
     project.write({"weights/c.bin": "c"})
     assert conversions("bc") == 3
@@ -49,6 +48,19 @@ def test_it_reruns_for_each_real_change_and_no_other(project):
     assert conversions("bc") == 4
     output.write_text("damaged")
     assert conversions("bc") == 5
+
+
+def test_a_remembered_digest_does_not_hide_a_change_that_keeps_size_and_date(project):
+    arrange_setup(project)
+    weights = project.path / "weights/a.bin"
+    before = weights.stat()
+    time.sleep(2.1)  # younger files are not remembered
+    project.lanes("run", "-n", "0").expect(0)
+
+    weights.write_text("b")
+    os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    project.lanes("run", "-n", "0", env={"WANTED": "b"}).expect(0)
 
 
 def test_two_runs_at_once_convert_once(project):
