@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import socket
 from pathlib import Path
 
@@ -32,6 +33,10 @@ class Isolation:
         self._run = run
         self.folder = run.scratch / "network"
         self.folder.mkdir()
+        if recording and (ready := prepared_set(run)):  # origins need the real secrets
+            run.environment |= {
+                name: os.environ[name] for name in ready.placeholders if name in os.environ
+            }
         self._plan = Plan(_allowed(run), _origins(run), recording=recording)
         self._ledger = Ledger(self.folder, self._plan)
         self._authority = trust.load_authority(run.project.state)

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
+from lanes.network.step import recording_folder
 from lanes.resources.credentials import Credentials, Echo
 from lanes.resources.index import Headers
 from lanes.resources.manifest import HttpEntry
@@ -27,6 +31,24 @@ class Recorded(NamedTuple):
     asked: int
     new: list[HttpEntry]
     left_out: list[Exchange]
+
+
+@contextlib.contextmanager
+def recording(resources: ResourceSet) -> Iterator[Path]:
+    """Runs within it record, into the folder that it gives."""
+    with contextlib.ExitStack() as stack:
+        if not resources.manifest_path.exists():  # a lane refuses a set that has none
+            resources.write_manifest(resources.manifest)
+            stack.callback(_remove_if_empty, resources)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lanes-")))
+        stack.callback(recording_folder.reset, recording_folder.set(folder))
+        yield folder
+
+
+def _remove_if_empty(resources: ResourceSet) -> None:
+    resources.forget_manifest()
+    if not resources.manifest.entries:
+        resources.manifest_path.unlink(missing_ok=True)
 
 
 def declare_exchanges(resources: ResourceSet, folder: Path, *, lane_passed: bool) -> Recorded:

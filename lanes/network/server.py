@@ -42,7 +42,7 @@ def serve(
 ) -> None:
     """Return when the supervisor is done or gone."""
     command = f"{ONLINE_VARIABLE}=1 lanes resources record {run.lane.name}"
-    if run.resource_set != run.lane.resources:
+    if run.resource_set not in (None, run.lane.resources):
         command += f" --set {run.resource_set}"
     catalogue = Catalogue(prepared_set(run), Secrecy(run.environment), command)
     record = None

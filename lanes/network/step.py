@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from lanes.network.isolation import Isolation
 
 
-_recording: ContextVar[Path | None] = ContextVar("recording", default=None)
+recording_folder: ContextVar[Path | None] = ContextVar("recording_folder", default=None)
+"""While it is set, runs fetch what their tests ask for, and keep it there."""
 
 
 class Network:
@@ -38,7 +39,7 @@ def isolated_network(run: Run) -> Iterator[Network]:
     from lanes.network.isolation import Isolation
 
     run.plugins.append("lanes.engine.network.plugin")
-    with contextlib.closing(Isolation(run, recording=_recording.get())) as isolation:
+    with contextlib.closing(Isolation(run, recording=recording_folder.get())) as isolation:
         isolation.begin()
         try:
             yield Network(isolation)
