@@ -108,16 +108,19 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def from_project_folder(project: Project, arguments: Sequence[str]) -> list[str]:
+def from_project_folder(
+    project: Project, arguments: Sequence[str], typed_in: Path | None = None
+) -> list[str]:
     """pytest runs in the project folder, so paths typed in a subfolder are rewritten."""
-    if Path.cwd() == project.path:
+    typed_in = typed_in or Path.cwd()
+    if typed_in == project.path:
         return list(arguments)
     rewritten = []
     for previous, word in zip(["", *arguments], arguments, strict=False):
         option, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
         path, colons, rest = value.partition("::")
-        is_path = not equals or option == "--ignore"
-        if is_path and previous not in _OPTIONS_WITH_WORDS and os.path.exists(path):
-            word = option + equals + os.path.relpath(path, project.path) + colons + rest
+        is_path = path and (not equals or option == "--ignore")
+        if is_path and previous not in _OPTIONS_WITH_WORDS and os.path.exists(typed_in / path):
+            word = option + equals + os.path.relpath(typed_in / path, project.path) + colons + rest
         rewritten.append(word)
     return rewritten

@@ -1,0 +1,3 @@
+import lanes.nox
+
+lanes.nox.register()

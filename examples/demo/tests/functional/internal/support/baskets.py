@@ -1,0 +1,2 @@
+def basket(tea=0, mugs=0):
+    return {"tea": tea, "mug": mugs}

@@ -1,0 +1,102 @@
+"""The nox sessions: `import lanes.nox` and `lanes.nox.register()` in a noxfile."""
+
+from __future__ import annotations
+
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import nox
+import nox.registry
+
+from lanes import adapters
+from lanes.config import find_project
+from lanes.environments.build import Environment
+from lanes.environments.recipe import Wanted
+from lanes.errors import LanesError
+from lanes.lane import BUILT_IN
+from lanes.plan import from_project_folder
+
+__all__ = ["register"]
+
+
+def register(
+    *,
+    python: str | Sequence[str] | None = None,
+    extras: Sequence[str] | None = None,
+    groups: Sequence[str] | None = None,
+) -> None:
+    """Add a session for the lint and for each lane, beside the noxfile's own.
+
+    `python` is one version or several. Without `extras` and `groups`, those named `test`, `tests`
+    or `testing` are installed, or else those named `dev`.
+    """
+    folder = Path.cwd()  # nox has moved to the noxfile's folder
+    wanted = Wanted(*([names] if isinstance(names, str) else names for names in (extras, groups)))
+    list_sessions = nox.registry.get
+
+    def add_ours_last() -> Any:
+        """nox asks for the sessions once the whole noxfile has run, so all its names are known."""
+        nox.registry.get = list_sessions
+        try:
+            tasks = adapters.tasks(find_project(folder))
+        except LanesError:  # each of ours then reports it, and the user's sessions still work
+            tasks = dict.fromkeys([adapters.LINT, *BUILT_IN], "Misconfigured: run it to see why")
+        for task, description in tasks.items():
+            is_lint = task == adapters.LINT
+            nox.session(
+                name=adapters.free_name(task, list_sessions()),
+                python=False if is_lint else python,
+                venv_backend=None if is_lint else "uv|virtualenv",
+                reuse_venv=True,
+                default=task in adapters.DEFAULTS,
+            )(_session(task, description, folder, wanted))
+        return list_sessions()
+
+    nox.registry.get = add_ours_last
+
+
+def _session(
+    task: str, description: str, folder: Path, wanted: Wanted
+) -> Callable[[nox.Session], None]:
+    def run(session: nox.Session) -> None:
+        python = sys.executable
+        try:
+            project = find_project(folder)
+            if task != adapters.LINT and session.virtualenv.is_sandboxed:
+                environment = Environment(project, Path(session.virtualenv.location), wanted)
+                environment.update(clear=True)
+                python = str(environment.python)
+        except LanesError as error:
+            session.error(str(error))
+        if session._runner.global_config.install_only:
+            return
+        arguments = from_project_folder(project, session.posargs, Path(session.invoked_from))
+        status = _call(adapters.command(task, python, arguments), project.path)
+        if status:
+            session.error(f"lanes exited with code {status}")
+
+    run.__doc__ = description
+    return run
+
+
+def _call(command: list[str], cwd: Path) -> int:
+    """Unlike `session.run`, pass each signal on and wait: the lane has teardowns to run."""
+    process = subprocess.Popen(command, cwd=cwd)
+    is_main = threading.current_thread() is threading.main_thread()
+    previous = {
+        number: signal.signal(number, lambda number, _: process.send_signal(number))
+        for number in ((signal.SIGINT, signal.SIGTERM) if is_main else ())
+    }
+    try:
+        status = process.wait()
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if status == 130:
+        raise KeyboardInterrupt  # so that nox starts no further session
+    return status
