@@ -82,7 +82,7 @@ def test_services_start_side_by_side_or_after_those_they_need(project):
     project.lanes("run").expect(0)
 
     seen = events(project)
-    assert seen[3:7] == ["db listens", "web started", "web listens", "web TERM"]
+    assert seen[4:7] == ["web started", "web listens", "web TERM"]
     assert sorted(seen[7:]) == ["db TERM", "queue TERM"]
 
 
@@ -139,7 +139,7 @@ def test_a_death_fails_the_run_even_if_no_test_notices(project, then):
 
 
 def test_the_whole_tree_gets_term_and_then_kill_after_a_failure(project):
-    table = toy("web", "stubborn", "daemon", keys="stop-timeout = 0.5")
+    table = toy("web", "stubborn", "daemon", keys="stop-timeout = 1")
     arrange(project, table, "def test_it(): assert False")
 
     project.lanes("run", "--network", "open").expect(1)

@@ -4,11 +4,14 @@ It notes what happens to it in the file `events` of the current folder.
 """
 
 import http.server
+import itertools
 import os
 import signal
 import sys
 import time
 from pathlib import Path
+
+requests = itertools.count()
 
 
 def note(event):
@@ -21,7 +24,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if self.path == "/die":
             print("out of memory")
             os._exit(7)
-        is_loading = "loads" in habits and time.monotonic() < started + 0.3
+        is_loading = "loads" in habits and next(requests) < 3
         if not is_loading:
             Path(f"{name}.loaded").touch()
         self.send_response(503 if is_loading or "sick" in habits else 200)
@@ -61,6 +64,5 @@ if __name__ == "__main__":
         time.sleep(0.3)
     note("listens")
     server = http.server.ThreadingHTTPServer(("127.0.0.1", int(port)), Handler)
-    started = time.monotonic()
     print(f"\x1b[32m{name}\x1b[0m is listening on {server.server_port}")
     server.serve_forever()
