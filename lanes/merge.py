@@ -12,6 +12,7 @@ from lanes.errors import Exit, UsageError
 from lanes.report.assemble import slowest
 from lanes.report.files import COVERAGE_DATA
 from lanes.report.model import Report, Shard
+from lanes.verdict import why_nothing_was_proved
 
 MAX_REPORT_BYTES = 1 << 30
 _WORST_FIRST = (Exit.FAILED, Exit.PRECONDITION, Exit.USAGE, Exit.INTERRUPTED, Exit.NO_TESTS)
@@ -76,12 +77,9 @@ def merge(shards: list[tuple[Path, Report]]) -> Report:
     merged.slow = slowest(merged.slow)
     if merged.refused or merged.collection_errors or any(test.has_failed for test in merged.tests):
         codes.add(Exit.FAILED)
-    inference = {test.outcome for test in merged.tests if test.inference}
-    if codes == {Exit.PASSED} and (
-        {test.outcome for test in merged.tests} <= {"skipped"} or inference == {"skipped"}
-    ):
+    if codes == {Exit.PASSED} and (cause := why_nothing_was_proved(merged.tests, True)):
         codes.add(Exit.NO_TESTS)
-        merged.problems.append("No shard ran a test, or every inference test was skipped.")
+        merged.problems.append(cause)
     merged.exit_code = int(next((code for code in _WORST_FIRST if code in codes), Exit.PASSED))
     return merged
 

@@ -97,6 +97,9 @@ class StageResults:
     def _on_started(self, nodeid: str, pid: int) -> None:
         self._running = (nodeid, pid, time.time())
 
+    def _on_ending(self) -> None:
+        self._running = None
+
     def _on_test(self, fields: dict[str, Any]) -> None:
         test = TestResult(**fields)
         test.start = round(max(test.start - self._run.report.started, 0.0), 6)

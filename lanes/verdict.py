@@ -11,6 +11,7 @@ from lanes.engine.paths import is_long_file
 from lanes.errors import Exit
 from lanes.plan import Options
 from lanes.pytest_settings import read_pytest_settings
+from lanes.report.model import TestResult
 from lanes.results import StageResults
 
 _PYTEST_CONTENT = (0, 5)
@@ -66,24 +67,28 @@ def lane_fault(
 ) -> tuple[Exit, str] | None:
     """Why a lane whose stages all passed is still not green."""
     main, narrowed = stages[-1], is_narrowed(run, options)
-    outcomes = {test.outcome for results in stages for test in results.tests.values()}
     if not narrowed and (cause := _why_long_tests_vanished(run, main)):
         return Exit.USAGE, cause
-    if run.may_be_empty:
+    is_shard_of_nothing = options.shard and not any(n for s in stages for _, n in s.shard_plans)
+    if run.may_be_empty and not is_shard_of_nothing:
         return None
     if not narrowed:
         for results in stages[: None if run.opted_in else -1]:
             if len(stages) > 1 and not results.tests:
                 return Exit.NO_TESTS, f"The {results.stage.name} stage holds no test."
-    if not outcomes:
+    if not any(results.tests for results in stages):
         what = "selection" if narrowed else f"{run.lane.name} lane"
         return Exit.NO_TESTS, f"The {what} holds no test. `lanes list {run.lane.name}` says why."
-    inference = {test.outcome for test in main.tests.values() if test.inference}
-    if run.opted_in and inference == {"skipped"}:
-        return Exit.NO_TESTS, "Every inference test was skipped, so no real inference ran."
-    if outcomes == {"skipped"}:
-        return Exit.NO_TESTS, "Every test was skipped."
-    return None
+    tests = [test for results in stages for test in results.tests.values()]
+    cause = why_nothing_was_proved(tests, run.opted_in)
+    return (Exit.NO_TESTS, cause) if cause else None
+
+
+def why_nothing_was_proved(tests: Sequence[TestResult], needs_inference: bool) -> str:
+    inference = {test.outcome for test in tests if test.inference}
+    if needs_inference and inference and inference <= {"skipped", "xfailed"}:
+        return "Every inference test was skipped or expected to fail, so none passed."
+    return "Every test was skipped." if all(test.outcome == "skipped" for test in tests) else ""
 
 
 def _why_long_tests_vanished(run: Run, results: StageResults) -> str:

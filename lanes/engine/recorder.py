@@ -115,6 +115,7 @@ class Recorder:
         for result in self._open.values():  # interrupted between its call and its teardown
             if result["outcome"] in ("failed", "error"):
                 self._events.add("test", result)
+        self._events.add("ending")
         return (yield)
 
 

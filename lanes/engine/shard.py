@@ -47,9 +47,7 @@ def _units(plan: Plan, items: list[pytest.Item]) -> dict[pytest.Item, Unit]:
     by_file: dict[str, list[pytest.Item]] = {}
     for item in items:
         by_file.setdefault(plan.relative(item.path), []).append(item)
-    views = {
-        path: describe(own, 0, is_early=True, keep_whole=False) for path, own in by_file.items()
-    }
+    views = {path: describe(own, 0, keep_whole=False) for path, own in by_file.items()}
     joined = join_by_groups({path: view.groups for path, view in views.items()})
     leader = {path: min(paths) for paths in joined for path in paths}
     units: dict[pytest.Item, Unit] = {}

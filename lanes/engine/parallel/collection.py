@@ -130,7 +130,7 @@ class Collection:
         self._environment, self._folder = dict(os.environ), os.getcwd()
         order = self._order
         sequenced_by = order.sequenced_by(session.items) if order else ""
-        views, tests = self._index(list(self._seconds), session.items, is_early=True)
+        views, tests = self._index(list(self._seconds), session.items)
         return {
             "views": views,
             "tests": tests,
@@ -140,9 +140,7 @@ class Collection:
             "is_ordered": bool(order and order.has_moved(session.items)),
         }
 
-    def extend(
-        self, session: pytest.Session, paths: Sequence[str], is_early: bool
-    ) -> dict[str, Any]:
+    def extend(self, session: pytest.Session, paths: Sequence[str]) -> dict[str, Any]:
         """Collect more files, to take them over from another worker."""
         config = session.config
         with (
@@ -153,11 +151,11 @@ class Collection:
             items = [item for entry in self._catch_up(paths) for item in entry.items]
             config.hook.pytest_collection_modifyitems(session=session, config=config, items=items)
         session.items.extend(items)
-        views, tests = self._index(paths, items, is_early=is_early)
+        views, tests = self._index(paths, items)
         return {"views": views, "tests": tests}
 
     def _index(
-        self, paths: Sequence[str], items: Sequence[pytest.Item], *, is_early: bool
+        self, paths: Sequence[str], items: Sequence[pytest.Item]
     ) -> tuple[dict[str, tuple[Any, ...]], list[tuple[str, int]]]:
         found: dict[str, list[pytest.Item]] = {path: [] for path in paths}
         tests, last = [], None
@@ -170,9 +168,7 @@ class Collection:
         self.items.update(found)
         whole = set(map(self._plan.relative, self._order.rearranged)) if self._order else ()
         views: dict[str, FileView] = {
-            path: describe(
-                own, self._seconds.get(path, 0.0), is_early=is_early, keep_whole=path in whole
-            )
+            path: describe(own, self._seconds.get(path, 0.0), keep_whole=path in whole)
             for path, own in found.items()
         }
         return {path: tuple(view) for path, view in views.items()}, tests

@@ -40,7 +40,6 @@ class Controller:
         self._plan, self._pool, self._events = plan, pool, events
         self._members: list[_Member] = []
         self._repeats = Repeats()
-        self._collect_reports: set[str] = set()
         self._is_replaying = self._has_header = False
         self._crashes = 0
         self._ending: BaseException | None = None
@@ -175,10 +174,9 @@ class Controller:
         member.queue.completed += 1
         member.queue.busy_since = time.monotonic()
 
-    def _on_collectreport(self, _: _Member, data: dict[str, Any]) -> None:
+    def _on_collectreport(self, member: _Member, data: dict[str, Any]) -> None:
         report = self._hook.pytest_report_from_serializable(config=self._config, data=data)
-        if report.nodeid not in self._collect_reports:
-            self._collect_reports.add(report.nodeid)
+        if self._repeats.is_new(member, report.nodeid):
             self._hook.pytest_collectreport(report=report)
 
     def _on_warning(

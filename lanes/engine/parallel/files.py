@@ -31,17 +31,13 @@ class FileView(NamedTuple):
     """For each test, whether the file may be divided just before it."""
     groups: Sequence[str]
     seconds: float
-    is_early: bool
-    """Collected before the worker ran any test, as plain pytest would have."""
 
 
 class _Opaque(Exception):
     """A parameter that cannot be compared across processes."""
 
 
-def describe(
-    items: Sequence[pytest.Item], seconds: float, *, is_early: bool, keep_whole: bool
-) -> FileView:
+def describe(items: Sequence[pytest.Item], seconds: float, *, keep_whole: bool) -> FileView:
     facts: list[object] = []
     cuts = bytearray()
     groups: set[str] = set()
@@ -64,7 +60,7 @@ def describe(
     if keep_whole or (items and _shares_state(getattr(items[0], "module", None))):
         cuts = bytearray(len(cuts))
     digest = hashlib.sha1(ascii((ids, facts)).encode(), usedforsecurity=False).digest()
-    return FileView(ids, digest, bytes(cuts), sorted(groups), seconds, is_early)
+    return FileView(ids, digest, bytes(cuts), sorted(groups), seconds)
 
 
 def function_of(item: pytest.Item) -> tuple[Any, str]:

@@ -33,15 +33,15 @@ def _category(module: str, name: str) -> type[Warning]:
 
 
 class Repeats:
-    """Each process loads the same conftest files, but their warnings are to count once."""
+    """Several processes may import a file, but its warnings and errors are to count once."""
 
     def __init__(self) -> None:
-        self._by_source: Counter[tuple[object, Packed]] = Counter()
-        self._shown: Counter[Packed] = Counter()
+        self._by_source: Counter[tuple[object, object]] = Counter()
+        self._shown: Counter[object] = Counter()
 
-    def is_new(self, source: object, warning: Packed) -> bool:
-        self._by_source[source, warning] += 1
-        if self._by_source[source, warning] <= self._shown[warning]:
+    def is_new(self, source: object, message: object) -> bool:
+        self._by_source[source, message] += 1
+        if self._by_source[source, message] <= self._shown[message]:
             return False
-        self._shown[warning] += 1
+        self._shown[message] += 1
         return True

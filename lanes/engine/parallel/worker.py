@@ -155,7 +155,7 @@ class Worker:
         session, options = self._session, self._config.option
         failures, limit = session.testsfailed, options.maxfail
         self._is_quiet, options.maxfail = is_trial, 0
-        found = self._collection.extend(session, paths, is_early=self._last is None)
+        found = self._collection.extend(session, paths)
         self._is_quiet, options.maxfail = False, limit
         if is_trial:
             session.testsfailed = failures
