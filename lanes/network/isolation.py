@@ -39,7 +39,7 @@ class Isolation:
             }
         self._plan = Plan(_allowed(run), _origins(run), recording=recording)
         self._ledger = Ledger(self.folder, self._plan)
-        self._authority = trust.load_authority(run.project.state)
+        self._authority = trust.load_authority()
         self._host = HostPorts()
         self._host_ports = self._host.now()
         self._tripwire: Tripwire | None = None

@@ -27,6 +27,7 @@ class _Event(NamedTuple):
     pids: str
     """The process that did it and its ancestors, nearest first. Empty where that is unknown."""
     hint: str
+    """For a look-up, the port that went with it."""
 
 
 class _Test(NamedTuple):
@@ -169,9 +170,8 @@ def _refusal(event: _Event, tests: list[_Test]) -> Refusal:
     method, hint = event.kind, event.hint
     if event.kind in (journal.LOOKUP, journal.QUERY):
         method = journal.LOOKUP
-        hint = (
-            f"Declare its URLs with `lanes resources record`. {allow_hint(f'{event.target}:PORT')}"
-        )
+        line = allow_hint(f"{event.target}:{event.hint or 'PORT'}")
+        hint = f"If it serves HTTP, run `lanes resources record`. {line}"
     elif event.target.startswith("tcp://"):
         hint = allow_hint(event.target.removeprefix("tcp://"))
     elif event.target.startswith("udp://"):

@@ -122,8 +122,7 @@ class _Server:
                 work = lambda client: Conversation(self._site, client, peer[1]).hold()  # noqa: E731
             thread = threading.Thread(target=self._attend, args=(client, work), daemon=True)
             thread.start()
-            if not door.target:
-                self._conversations.add(thread)
+            self._conversations.add(thread)
             if not thread.is_alive():
                 self._conversations.discard(thread)
         except (BlockingIOError, ConnectionError):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.state import State
+from lanes.files import write_atomically
 
 ALWAYS_SET = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO")
 EXTENDED_IF_SET = (
@@ -23,7 +23,6 @@ SYSTEM_BUNDLES = (
     "/etc/ssl/ca-bundle.pem",
     "/etc/ssl/cert.pem",
 )
-_CACHE = "network/authority"
 
 
 class Authority(msgspec.Struct):
@@ -32,19 +31,27 @@ class Authority(msgspec.Struct):
     checksum: int
 
 
-def load_authority(state: State) -> Authority:
-    """Clients read it before they connect, so it cannot wait for the first request."""
-    cached = state.load(_CACHE, Authority)
-    if cached and cached.checksum == zlib.crc32(cached.certificate + cached.key):
-        return cached
+def load_authority() -> Authority:
+    """Clients read it before they connect, so it cannot wait for the first request.
+
+    It is the user's, not the project's, so that no archive of a checkout holds its key.
+    """
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    path = Path(cache, "lanes", "authority", "v1")
+    with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
+        cached = msgspec.msgpack.decode(path.read_bytes(), type=Authority)
+        if cached.checksum == zlib.crc32(cached.certificate + cached.key):
+            return cached
     import trustme
 
     made = trustme.CA(organization_name="Lanes replay", path_length=0)
     certificate, key = made.cert_pem.bytes(), made.private_key_pem.bytes()
     authority = Authority(certificate, key, zlib.crc32(certificate + key))
-    with contextlib.suppress(OSError):  # kept only where no other user can read it
-        state.folder(os.path.dirname(_CACHE)).chmod(0o700)
-        state.save(_CACHE, authority)
+    if path.is_absolute():  # else there is no home
+        with contextlib.suppress(OSError):  # kept only where no other user can read it
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.parent.chmod(0o700)
+            write_atomically(path, msgspec.msgpack.encode(authority))
     return authority
 
 

@@ -22,6 +22,8 @@ STAND_IN_PREFIX = "127.77."
 """In a seal, other hosts' names resolve to addresses that start with this."""
 DNS_PORT = 53
 __tracebackhide__ = True
+_OTHER_WEB_PORTS = ("8000", "8080", "8443")
+"""Led to the replay server by us, since listening there would take them from the tests."""
 _INTERNET = (_socket.AF_INET, _socket.AF_INET6)
 _NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EADDRNOTAVAIL)
 _LOOKUPS = ("getaddrinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr", "getnameinfo")
@@ -77,10 +79,10 @@ class Guard:
         asked = arguments[0] if arguments else options.get("host")
         host = _host(asked[0] if kind == "getnameinfo" and isinstance(asked, tuple) else asked)
         if host is not None and self.leaves_machine(kind, host, arguments, options):
-            self.report(journal.LOOKUP, host)
             port = arguments[1] if kind == "getaddrinfo" and len(arguments) > 1 else None
+            self.report(journal.LOOKUP, host, str(port) if str(port).isdigit() and port else "")
             # In a seal, a web client goes on to the replay server, whose refusal says more.
-            if str(port) not in self.replay_ports:
+            if not self.sealed or str(port) not in (*self.replay_ports, *_OTHER_WEB_PORTS):
                 error = _socket.herror if kind == "gethostbyaddr" else _socket.gaierror
                 raise error(_socket.EAI_NONAME, f"Lanes refused to look up {host}")
         result = function(*arguments, **options)
@@ -127,6 +129,8 @@ class Guard:
             is_served = str(port) in self.replay_ports if is_stream else port == DNS_PORT
             if len(names) == 1 or is_served:
                 return method(sock, *arguments)
+            if is_stream and kind == journal.CONNECT and str(port) in _OTHER_WEB_PORTS:
+                return method(sock, (address[0], 80, *address[2:]))
             code = errno.ECONNREFUSED
         elif is_loopback(host) or host in self.own:
             if not (is_stream and self.host_listens_on(port)):
@@ -162,7 +166,7 @@ class Guard:
         except OSError:  # this process has changed its user
             return False
 
-    def report(self, kind: str, target: str) -> None:
+    def report(self, kind: str, target: str, detail: str = "") -> None:
         worker = os.environ.get(journal.WORKER_VARIABLE, self.worker)
         try:  # noqa: SIM105 - contextlib is slow to import
             journal.append(
@@ -170,7 +174,7 @@ class Guard:
                 kind,
                 target,
                 f"{journal.own_pids()} {worker}",
-                "",
+                detail,
             )
         except OSError:
             pass

@@ -86,7 +86,7 @@ def test_an_allowed_server_is_refused_while_down_and_reached_once_up(project):
         allow(project, f"127.0.0.1:{port}")
         script = f"""
             : < /dev/tcp/127.0.0.1/{port} || echo down
-            until echo hello > /dev/tcp/127.0.0.1/{port}; do sleep 0.05; done; sleep 0.2
+            until echo hello > /dev/tcp/127.0.0.1/{port}; do sleep 0.05; done
         """
         process = project.start_lanes("exec", "--network", "sealed", "--", "bash", "-c", script)
         assert process.stdout.readline() == "down\n"

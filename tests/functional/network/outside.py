@@ -22,7 +22,7 @@ def main(log, *command):
     def serve_tcp(listener):
         while True:
             with listener.accept()[0] as client:
-                word = client.recv(100)
+                word = client.recv(1 << 16)
                 hear(word.decode(errors="replace").split("\r")[0] or "a connection")
                 client.sendall(b"HTTP/1.0 200 OK\r\n\r\nheard")
 

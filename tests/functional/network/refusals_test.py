@@ -46,6 +46,7 @@ def test_a_test_may_say_that_it_means_to_be_refused(project, mode):
         @pytest.mark.expect_refusal
         def test_anything():
             assert httpx.get("https://a.example.test/").status_code == 504
+            assert "a.example.test:8443/" in httpx.get("https://a.example.test:8443/").text
             subprocess.run(["curl", "-s", "https://b.example.test/"], check=True)
             with pytest.raises(socket.gaierror):
                 socket.gethostbyname("c.example.test")

@@ -1,5 +1,4 @@
 import random
-import sys
 
 import pytest
 
@@ -157,8 +156,9 @@ def test_malformed_oversized_and_stalled_requests_do_not_stop_the_server(project
 
 def test_a_damaged_authority_is_made_anew_and_kept_from_other_users(project):
     declare(project, f"{API}/", b"fine")
-    offline(project, sys.executable, "-V").expect(0)
-    stored = project.path / ".lanes/network/authority"
+    project.env["XDG_CACHE_HOME"] = str(project.path / "cache")
+    offline(project, "true").expect(0)
+    stored = project.path / "cache/lanes/authority/v1"
     assert stored.parent.stat().st_mode & 0o077 == 0
     stored.write_bytes(stored.read_bytes().replace(b"MII", b"MIJ"))
     offline(project, "curl", "-sS", f"{API}/").expect(0, "fine")
