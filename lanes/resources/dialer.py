@@ -11,7 +11,7 @@ import ctypes
 import socket
 import sys
 import threading
-from typing import Any
+from pathlib import Path
 
 from lanes.engine.containers_api import ContainerError, Engine
 
@@ -45,7 +45,7 @@ def _connect(container: str, port: int, run_id: str) -> socket.socket:
     network = next((one for one in settings["Networks"].values() if one["IPAddress"]), None)
     if not details["State"]["Running"] or not network:
         raise ContainerError(f"it is not running (exit code {details['State']['ExitCode']})")
-    if not (_enter(settings["SandboxKey"]) or _is_on_this_machine(network)):
+    if not (_has_bridge(network["NetworkID"]) or _enter(details["State"]["Pid"], details["Id"])):
         raise ContainerError(
             "its network cannot be reached from here, as with Docker Desktop or rootless Docker."
             " Run Lanes on the engine's own host"
@@ -53,21 +53,18 @@ def _connect(container: str, port: int, run_id: str) -> socket.socket:
     return socket.create_connection((network["IPAddress"], port), CONNECT_TIMEOUT)
 
 
-def _enter(namespace: str) -> bool:
+def _has_bridge(network_id: str) -> bool:
+    """Without the network's bridge, the container's address could be some unrelated host's."""
+    return any(name == f"br-{network_id[:12]}" for _, name in socket.if_nameindex())
+
+
+def _enter(pid: int, container_id: str) -> bool:
     """Move this thread into the container's network, which only root may do."""
-    try:
-        with open(namespace, "rb") as file:
-            return bool(ctypes.CDLL(None).setns(file.fileno(), _CLONE_NEWNET) == 0)
-    except OSError:
-        return False
-
-
-def _is_on_this_machine(network: dict[str, Any]) -> bool:
-    """Elsewhere, the container's address could be that of some unrelated host."""
-    pools = Engine().call("GET", f"/networks/{network['NetworkID']}")["IPAM"]["Config"]
-    with socket.socket() as probe, contextlib.suppress(OSError, LookupError):
-        probe.bind((pools[0]["Gateway"], 0))
-        return True
+    process = Path(f"/proc/{pid}")
+    with contextlib.suppress(OSError), (process / "ns/net").open("rb") as namespace:
+        # The engine's process ids need not be ours.
+        if container_id.encode() in (process / "mountinfo").read_bytes():
+            return bool(ctypes.CDLL(None).setns(namespace.fileno(), _CLONE_NEWNET) == 0)
     return False
 
 

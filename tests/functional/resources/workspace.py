@@ -42,8 +42,8 @@ class Workspace:
     def online(self, *arguments, env=None):
         return self.offline(*arguments, env=ONLINE | (env or {}))
 
-    def start_online(self, *arguments):
-        return self.project.start_lanes("resources", *arguments, env=ONLINE)
+    def start_online(self, *arguments, **options):
+        return self.project.start_lanes("resources", *arguments, env=ONLINE, **options)
 
     def python(self, code, *options):
         """Run code as a lane would: with the set prepared."""
