@@ -9,6 +9,7 @@ import platform
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from lanes.cli import record
 from lanes.config import Project, find_project
 from lanes.errors import Exit, PreconditionError, UsageError
 from lanes.resources.manifest import Entry, FileEntry, HttpEntry, ImageEntry
@@ -42,6 +43,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add.add_argument("--status", type=int, help="the error status that an HTTP entry should have")
     add.add_argument("--platform", help="of an image; default: Linux on this processor")
     add.add_argument("--replace", action="store_true", help="approve a changed digest")
+    summary = "run a lane online, and declare what its tests ask for"
+    record.add_arguments(
+        commands.add_parser("record", help=summary, description=summary, allow_abbrev=False)
+    )
     update = command("update", _update, "fetch what the set declares; write its bundle and lock")
     command("prepare", _prepare, "restore, verify and place the set, without the network")
     push = command("push", _share, "upload the set's bundle to an OCI registry")
@@ -63,6 +68,8 @@ def seconds(text: str) -> float:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    if arguments.verb == "record":
+        return record.main(arguments)
     project = find_project()
     try:
         arguments.function(project, arguments)

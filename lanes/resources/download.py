@@ -15,7 +15,7 @@ from lanes.errors import PreconditionError
 from lanes.resources.credentials import Credentials, Echo
 from lanes.resources.index import Recorded
 from lanes.resources.keys import VARIABLE
-from lanes.resources.manifest import DIGEST_FORM, FileEntry, HttpEntry, shown_url
+from lanes.resources.manifest import FileEntry, HttpEntry, shown_url
 from lanes.resources.recording import inspect_response, lasting_headers
 from lanes.resources.store import Store, read_chunks, remove
 from lanes.resources.transfers import (
@@ -73,9 +73,7 @@ def try_sources(
 
 def download(transfers: Transfers, store: Store, entry: HttpEntry | FileEntry) -> Outcome:
     """An entry whose `sha256` is empty takes whatever its URL gives."""
-    if isinstance(entry, HttpEntry) and (
-        entry.request_body_sha256 or DIGEST_FORM.match(entry.header("authorization"))
-    ):
+    if isinstance(entry, HttpEntry) and entry.needs_recording:
         return Outcome(None, ["it declares only a digest of its request: use `resources record`"])
     try:
         fetch = _Fetch(transfers, store, entry)

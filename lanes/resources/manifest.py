@@ -18,7 +18,11 @@ from lanes.resources.keys import (
 )
 
 DIGEST_FORM = re.compile(r"sha256:([0-9A-Fa-f]{64})\Z")
-"""An Authorization value of which only the digest is declared."""
+"""A secret of which only the digest is declared."""
+_SECRET_VALUE = re.compile(
+    r"[?&][^=&?]*(?:key|token|secret|sig|pass|pwd|credential|auth)[^=&?]*=(?!\{env:)([^&]*)",
+    re.IGNORECASE,
+)
 
 
 class _Table(
@@ -64,6 +68,12 @@ class HttpEntry(_Table, kw_only=True, frozen=True):
         if digest := DIGEST_FORM.match(authorization):
             return key._replace(authorization_sha256=digest[1].lower())
         return key
+
+    @property
+    def needs_recording(self) -> bool:
+        """Whether a part of the request is known only by its digest."""
+        texts = (self.header("authorization"), *_SECRET_VALUE.findall(self.url))
+        return bool(self.request_body_sha256) or any(map(DIGEST_FORM.match, texts))
 
     def header(self, name: str) -> str:
         values = (value for key, value in self.request_headers.items() if key.lower() == name)
@@ -141,8 +151,4 @@ def file_name(url: str) -> str:
 def shown_url(url: str) -> str:
     """The URL without the parts that commonly hold a credential."""
     url = re.sub(r"(?<=://)[^/?#]*@", "", url)
-    return re.sub(
-        r"(?i)([?&][^=&]*(?:key|token|secret|sig|passw|credential|auth)[^=&]*=)(?!\{env:)[^&]*",
-        r"\1***",
-        url,
-    )
+    return _SECRET_VALUE.sub(lambda found: found[0].partition("=")[0] + "=***", url)

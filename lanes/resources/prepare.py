@@ -78,7 +78,10 @@ class Inventory:
 
 
 @contextlib.contextmanager
-def prepared(resources: ResourceSet, *, rehash: bool) -> Iterator[PreparedSet]:
+def prepared(
+    resources: ResourceSet, *, rehash: bool, is_recording: bool = False
+) -> Iterator[PreparedSet]:
+    """A recording may lack responses, since it fetches them."""
     manifest, store = resources.manifest, resources.store
     if not manifest.entries:
         yield PreparedSet(resources.name)
@@ -88,10 +91,13 @@ def prepared(resources: ResourceSet, *, rehash: bool) -> Iterator[PreparedSet]:
         with store.locked():
             inventory.look()  # another process may have mended it meanwhile
             inventory.restore()
-        inventory.require_whole()
+        if not (is_recording and all(type(entry) is HttpEntry for entry, _ in inventory.faults)):
+            inventory.require_whole()
     ready = PreparedSet(resources.name)
+    lacking = {entry.identity for entry, _ in inventory.faults}
     for entry in manifest.http:
-        key = entry.identity
+        if (key := entry.identity) in lacking:
+            continue
         found = inventory.index.responses[key.digest]
         ready.responses.append(
             Response(key, found.status, found.headers, store.blob(found.sha256), found.sha256)

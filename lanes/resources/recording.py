@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -9,9 +10,17 @@ from typing import Any, NamedTuple
 import msgspec
 
 from lanes.errors import PreconditionError
-from lanes.resources.bundle import write_bundle
+from lanes.resources.bundle import BadBundle, open_bundle, write_bundle
 from lanes.resources.credentials import Credentials, Echo, is_secret_header
-from lanes.resources.index import PENDING, Headers, Index, Recorded, pointer_path, save_index
+from lanes.resources.index import (
+    PENDING,
+    Headers,
+    Index,
+    Recorded,
+    load_index,
+    pointer_path,
+    save_index,
+)
 from lanes.resources.manifest import Entry, FileEntry, HttpEntry, Manifest
 from lanes.resources.prepare import Inventory
 from lanes.resources.sets import NO_BUNDLE, ResourceSet
@@ -161,9 +170,17 @@ def publish(
         key, dropped = entry.identity.digest, {name.lower() for name in entry.drop_headers}
         headers = tuple(pair for pair in responses[key].headers if pair[0].lower() not in dropped)
         index.responses[key] = msgspec.structs.replace(responses[key], headers=headers)
-    pin = write_bundle(resources, index) if bundle else NO_BUNDLE
+    pin = _bundled(resources, index) if bundle else NO_BUNDLE
     save_index(resources, pin, index)
     if manifest_changed:
         resources.write_manifest(manifest)
     resources.write_pin(pin)
     pointer_path(resources, PENDING).unlink(missing_ok=True)
+
+
+def _bundled(resources: ResourceSet, index: Index) -> str:
+    """Keep a bundle that is still right: another version of zstd would give other bytes."""
+    if load_index(resources, pin := resources.pin()) == index:
+        with contextlib.suppress(BadBundle), open_bundle(resources, pin):
+            return pin
+    return write_bundle(resources, index)

@@ -72,7 +72,9 @@ class ResourceSet:
 
     def command(self, verb: str) -> str:
         online = f"{ONLINE_VARIABLE}=1 " if verb in ("update", "add", "record") else ""
-        return f"`{online}lanes resources {verb} --set {self.name}`"
+        is_unbundled = self._lock().bundles.get(self.name) == NO_BUNDLE
+        flag = " --no-bundle" if is_unbundled and verb in ("update", "add") else ""
+        return f"`{online}lanes resources {verb} --set {self.name}{flag}`"
 
     @property
     def approval(self) -> str:

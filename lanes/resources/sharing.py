@@ -67,6 +67,6 @@ def _without_bundle(resources: ResourceSet) -> str:
     if resources.manifest.entries:
         raise PreconditionError(
             f"{resources.lock_path} names no bundle for {resources.name!r}."
-            f" Run {resources.command('update')}."
+            f" Run {resources.command('update').replace(' --no-bundle', '')}."
         )
     return f"Set {resources.name!r} is empty and has no bundle"

@@ -22,12 +22,14 @@ def prepared_resources(run: Run) -> Iterator[None]:
     if not run.opted_in or not (is_named or (run.project.path / MANIFESTS).exists()):
         yield
         return
+    from lanes.network.step import recording_folder
     from lanes.resources.prepare import prepared
     from lanes.resources.sets import find_set
 
     resources = find_set(run.project, run.resource_set)
     with contextlib.ExitStack() as stack:
-        ready = stack.enter_context(prepared(resources, rehash=False))
+        is_recording = recording_folder.get() is not None
+        ready = stack.enter_context(prepared(resources, rehash=False, is_recording=is_recording))
         if resources.manifest.images:
             from lanes.resources.container_host import hosted_containers
 

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.functional.internal.support.docker_hosts import Host, program
+from tests.functional.internal.support.docker_hosts import Host
 from tests.functional.internal.support.projects import Project, finish, wait_until
 
 pytestmark = pytest.mark.functionallong
@@ -114,23 +114,23 @@ def test_an_engine_on_another_network_is_entered_and_never_guessed_at(host, suit
     project.run(*lanes).expect(1, "cannot be reached from here")
 
 
-def test_a_container_has_no_way_out(host, suite, tmp_path):
-    host.run(program("ip"), "address", "add", "192.0.2.1/32", "dev", "lo")
+def test_a_container_cannot_reach_another_host(host, suite):
     project = suite("""
         def test_out(containers):
-            client = containers.start(IMAGE, ["wget", "-qO-", "http://192.0.2.1:8000/inside"])
-            assert client.wait() != 0
-            assert "unreachable" in client.logs()
+            url = "http://192.0.2.2:8000/?inside"
+            client = containers.start(IMAGE, ["sh", "-c", f"timeout 2 wget -qO- {url}; exit $?"])
+            assert client.wait() in (1, 143), client.logs()
     """)
-    server = ("-u", "-m", "http.server", "8000", "--bind", "192.0.2.1")
-    listener = project.start(*host.network, sys.executable, *server)
-    try:
+    with Host() as other:
+        host.connect("192.0.2.1/24", other, "192.0.2.2/24")
+        server = ("-u", "-m", "http.server", "8000", "--bind", "192.0.2.2")
+        listener = project.start(
+            *other.inside, sys.executable, *server, "--directory", project.path
+        )
         listener.stdout.readline()
         host.lanes(project, *SEALED).expect(0, "1 passed")
         image = host.docker("images", "-q", "lanes.invalid/image")
-        host.docker("run", "--rm", image, "wget", "-qO-", "http://192.0.2.1:8000/?control")
-    finally:
-        listener.terminate()
+        host.docker("run", "--rm", image, "wget", "-qO-", "http://192.0.2.2:8000/?control")
     heard = finish(listener).stderr
     assert "control" in heard
     assert "inside" not in heard

@@ -60,6 +60,16 @@ class Host:
         command = (*self.network, sys.executable, "-m", "lanes", *arguments)
         return project.run(*command, env=self.env | (env or {}))
 
+    def connect(self, address, other, other_address):
+        """Lay a cable to another host."""
+        ip = program("ip")
+        self.run(
+            ip, "link", "add", "cable", "type", "veth", "peer", "cable", "netns", other._holder.pid
+        )
+        for host, own in ((self, address), (other, other_address)):
+            host.run(ip, "address", "add", own, "dev", "cable")
+            host.run(ip, "link", "set", "cable", "up")
+
     def start_engine(self):
         (self.folder / "daemon.json").write_text(
             json.dumps({"deprecated-key-path": str(self.folder / "key.json")})
@@ -86,7 +96,7 @@ class Host:
         """Push an image through the engine, forget it there, and return its pinned reference."""
         with tarfile.open(self.folder / "root.tar", "w") as root:
             root.add(os.path.realpath(program("busybox")), "bin/busybox")
-            for command in ("sh", "echo", "httpd", "nc", "sleep", "wget", "mkdir"):
+            for command in ("sh", "echo", "httpd", "timeout", "wget", "mkdir"):
                 link = tarfile.TarInfo(f"bin/{command}")
                 link.type, link.linkname = tarfile.SYMTYPE, "busybox"
                 root.addfile(link)
