@@ -24,13 +24,18 @@ def dial(target: Endpoint) -> socket.socket:
 
 
 def splice(client: socket.socket, upstream: socket.socket) -> None:
-    """Return once both directions have ended."""
+    """Return once the client has said all. Answers go on, since a run need not wait for those."""
     client.settimeout(None)
     upstream.settimeout(None)
-    outgoing = threading.Thread(target=_pump, args=(client, upstream), daemon=True)
-    outgoing.start()
-    _pump(upstream, client)
-    outgoing.join()
+    threading.Thread(
+        target=_pump_and_close, args=(upstream.dup(), client.dup()), daemon=True
+    ).start()
+    _pump(client, upstream)
+
+
+def _pump_and_close(source: socket.socket, sink: socket.socket) -> None:
+    with source, sink:
+        _pump(source, sink)
 
 
 def _pump(source: socket.socket, sink: socket.socket) -> None:

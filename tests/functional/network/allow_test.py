@@ -108,6 +108,7 @@ def test_only_the_named_outside_addresses_are_let_through(project, mode):
             except OSError:
                 continue
             client.sendall(host.encode())
+            client.shutdown(socket.SHUT_WR)
             assert client.makefile().read().endswith("heard")
         assert urllib.request.urlopen("http://{NAME}:{PORT}/page").read() == b"heard"
     """
