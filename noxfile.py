@@ -1,3 +1,3 @@
 import lanes.nox
 
-lanes.nox.register(groups=["dev"])
+lanes.nox.register()

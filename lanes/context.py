@@ -79,7 +79,7 @@ def open_run(
             python=python or sys.executable,
             network=network or lane.network,
             resource_set=resource_set or os.environ.get("TEST_RESOURCE_SET") or lane.resources,
-            opted_in=lane.opt_in is None or os.environ.get(lane.opt_in) == "1",
+            opted_in=lane.is_opted_in,
             environment=environment,
             scratch=scratch,
             report_dir=report_dir or project.state.path / "reports" / lane.name,

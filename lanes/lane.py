@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import Literal, NamedTuple
 
@@ -56,8 +57,8 @@ class Lane(msgspec.Struct, frozen=True):
     settings: LaneSettings
 
     @property
-    def is_short(self) -> bool:
-        return {*self.in_root, *self.outside_root} == {"short"}
+    def is_opted_in(self) -> bool:
+        return self.opt_in is None or os.environ.get(self.opt_in) == "1"
 
 
 def all_lanes(project: Project) -> dict[str, Lane]:

@@ -40,7 +40,7 @@ class PytestSettings(msgspec.Struct, frozen=True):
 
 
 def read_pytest_settings(project: Project) -> PytestSettings:
-    values = _first_configuration(project)
+    _, values = find_configuration(project)
 
     def words(key: str, default: str = "") -> tuple[str, ...]:
         value = values.get(key, default)
@@ -83,29 +83,31 @@ def _compile(patterns: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str
     )
 
 
-def _first_configuration(project: Project) -> dict[str, Any]:
-    """In pytest's order of precedence."""
+def find_configuration(project: Project) -> tuple[str, dict[str, Any]]:
+    """The file that pytest reads, and its settings."""
     for name in ("pytest.toml", ".pytest.toml"):
         if (project.path / name).is_file():
-            return dict(read_toml(project.path / name).get("pytest", {}))
+            return name, dict(read_toml(project.path / name).get("pytest", {}))
     for name in ("pytest.ini", ".pytest.ini"):
         if (project.path / name).is_file():
-            return _ini_section(project, name, "pytest")
+            return name, _ini_section(project, name, "pytest") or {}
     if isinstance(table := tool_table(project.pyproject, "pytest"), dict) and table:
-        return dict(table.get("ini_options", table))
-    return _ini_section(project, "tox.ini", "pytest") or _ini_section(
-        project, "setup.cfg", "tool:pytest"
-    )
+        return "pyproject.toml", dict(table.get("ini_options", table))
+    for name, section in (("tox.ini", "pytest"), ("setup.cfg", "tool:pytest")):
+        if (values := _ini_section(project, name, section)) is not None:
+            return name, values
+    return "pyproject.toml", {}
 
 
-def _ini_section(project: Project, name: str, section: str) -> dict[str, Any]:
+def _ini_section(project: Project, name: str, section: str) -> dict[str, Any] | None:
     path = project.path / name
     if not path.is_file():
-        return {}
+        return None
     import iniconfig
 
     try:
-        return dict(iniconfig.IniConfig(path, encoding="utf-8-sig").sections.get(section, {}))
+        sections = iniconfig.IniConfig(path, encoding="utf-8-sig").sections
+        return dict(sections[section]) if section in sections else None
     except iniconfig.ParseError as error:
         raise UsageError(f"{error}. Correct that line.") from None
     except UnicodeDecodeError:

@@ -20,10 +20,11 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def register(config: pytest.Config, markers: dict[str, str]) -> None:
-    def name_in(line: str) -> str:
-        return line.split(":")[0].split("(")[0].strip()
-
     known = set(map(name_in, config.getini("markers")))
     for signature, description in markers.items():
         if name_in(signature) not in known:
             config.addinivalue_line("markers", f"{signature}: {description}")
+
+
+def name_in(line: str) -> str:
+    return line.split(":")[0].split("(")[0].strip()

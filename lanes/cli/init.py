@@ -1,0 +1,25 @@
+"""lanes init"""
+
+from __future__ import annotations
+
+import argparse
+
+from lanes.adoption.edits import WORKFLOW, plan_edits
+from lanes.config import find_project
+from lanes.errors import Exit
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It only adds to files, and a second run changes nothing."
+
+
+def main(_: argparse.Namespace) -> int:
+    project = find_project()
+    edits = plan_edits(project)
+    for edit in edits:
+        edit.write(project)
+        print(f"{'created' if edit.is_new else 'added to'} {edit.name}")
+    if any(edit.name == WORKFLOW and b"vars.LANES_SOURCE" in edit.content for edit in edits):
+        print("For CI, set the repository variable LANES_SOURCE to the git URL of Lanes.")
+    print("`nox -l` shows the lanes." if edits else "Nothing to add.")
+    return Exit.PASSED
