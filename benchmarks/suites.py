@@ -22,10 +22,12 @@ class Suite:
     version: str
     packages: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
+    shelf: str = "suites"
+    """Another shelf gives a separate copy, for a benchmark that adds files to the suite."""
 
     @property
     def path(self) -> Path:
-        return CACHE / "suites" / self.name
+        return CACHE / self.shelf / self.name
 
     def fetch(self) -> Path:
         """Unpack the sdist, once."""
@@ -53,6 +55,14 @@ REAL = (
     Suite("attrs", "26.2.0", ("hypothesis", "cloudpickle", "pympler")),
     Suite("pygments", "2.21.1", ("wcag-contrast-ratio",)),
 )
+UNTUNED = (
+    Suite("more-itertools", "10.8.0"),
+    Suite(
+        "markdown-it-py", "4.0.0", ("linkify-it-py", "pytest-regressions", "requests"), ("tests",)
+    ),
+    Suite("marshmallow", "4.0.1", ("simplejson",)),
+)
+"""Never looked at while tuning, so they show what a new project gets."""
 
 
 def make_environment(name: str, python: str, *requirements: str) -> Path:
@@ -68,3 +78,11 @@ def make_environment(name: str, python: str, *requirements: str) -> Path:
 
 def uv(*arguments: str) -> None:
     subprocess.run([find_uv_bin(), "--quiet", *arguments], check=True)
+
+
+def find_python(version: str) -> str | None:
+    pyenv = sorted(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"))
+    if pyenv:
+        return str(pyenv[-1])
+    command = [find_uv_bin(), "python", "find", "--system", version]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None

@@ -11,7 +11,7 @@ from lanes.report.model import Shard
 def take_shard(run: Run, options: Options) -> None:
     if not options.shard:
         return
-    from lanes.services.evidence import _source_commit as source_commit
+    from lanes.services.evidence import source_commit
 
     run.may_be_empty = True
     run.report.shard = Shard(*options.shard, project=str(run.project.path))

@@ -29,7 +29,7 @@ class Witness:
         self._digests = run.project.state.load(_DIGESTS, dict[bytes, tuple[str, str]]) or {}
 
     def __enter__(self) -> Witness:
-        self.run.report.commit = self.run.report.commit or _source_commit(self.run.project.path)
+        self.run.report.commit = self.run.report.commit or source_commit(self.run.project.path)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -96,7 +96,7 @@ def _printable(path: Path) -> str:
     return bytes(path).decode(errors="backslashreplace")
 
 
-def _source_commit(folder: Path) -> str | None:
+def source_commit(folder: Path) -> str | None:
     with contextlib.suppress(OSError, subprocess.CalledProcessError):
         command = ["git", "rev-parse", "--verify", "HEAD"]
         return subprocess.check_output(

@@ -170,7 +170,7 @@ function drawSearch() {
     count.textContent = `${found.length} of ${tests.length}`;
     results.replaceChildren(table(["Outcome", "Test", "Time", "Worker"], found, (test) => [
       element("td", `tone ${statusOf(test)}`, statusOf(test), test.runs > 1 ? ` ${test.failures ?? 0}/${test.runs}` : ""),
-      code(test.message || test.output ? evidenceOf(test, test.nodeid) : test.nodeid),
+      code(test.message || test.details || test.output ? evidenceOf(test, test.nodeid) : test.nodeid),
       cell(seconds(test.duration)), cell(test.worker),
     ], 100));
   };

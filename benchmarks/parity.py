@@ -1,0 +1,56 @@
+"""Whether `lanes run` gives each node id the outcome that plain pytest gives it."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.measuring import go_offline, measure, print_table
+from benchmarks.suites import REAL, UNTUNED
+
+# Asks pytest's own terminal reporter, so that it shares no logic with Lanes.
+WITNESS = """
+import json, os
+def pytest_terminal_summary(terminalreporter):
+    kinds = ("passed", "skipped", "xfailed", "xpassed", "error", "failed")
+    reports = [(kind, r) for kind in kinds for r in terminalreporter.stats.get(kind, ())]
+    with open(os.environ["WITNESS"], "w") as file:
+        json.dump({r.nodeid: kind for kind, r in reports if r.when != "collect"}, file)
+"""
+
+
+def plain_outcomes(python: Path, folder: Path, arguments: tuple[str, ...]) -> dict[str, str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "witness.py").write_text(WITNESS)
+        variables = {"PYTHONPATH": scratch, "WITNESS": f"{scratch}/outcomes.json"}
+        measure([python.with_name("pytest"), "-p", "witness", *arguments], folder, env=variables)
+        return json.loads(Path(variables["WITNESS"]).read_text())
+
+
+def lane_outcomes(folder: Path) -> dict[str, str]:
+    report = json.loads((folder / ".lanes/reports/functional/report.json").read_text())
+    return {test["nodeid"]: test["outcome"] for test in report["tests"]}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", default=[suite.name for suite in REAL])
+    names = parser.parse_args().suites
+    pythons = {suite: suite.environment() for suite in (*REAL, *UNTUNED) if suite.name in names}
+    go_offline()
+    rows = []
+    for suite, python in pythons.items():
+        expected = plain_outcomes(python, suite.path, suite.arguments)
+        command = [sys.executable, "-m", "lanes", "run", "--python", python, "--", *suite.arguments]
+        status = measure(command, suite.path).status
+        differing = {nodeid for nodeid, _ in expected.items() ^ lane_outcomes(suite.path).items()}
+        rows.append((suite.name, len(expected), status, len(differing), *sorted(differing)[:3]))
+    print_table(("Suite", "Node ids", "Exit code", "Outcomes that differ"), rows)
+    return int(any(row[3] or not row[1] for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
