@@ -140,14 +140,15 @@ class _Splitter:
     def _without_wider_gaps(self, lines: list[str]) -> Iterator[str]:
         """Of the gaps around a removed statement, keep only the last that is not empty."""
         gap: list[str] = []
-        follows_removal, has_started = False, False
+        follows_removal, opens_block, keeps_gap = False, False, False
         for line in lines:
             if not line:
-                follows_removal = True
+                follows_removal, keeps_gap = True, keeps_gap and not opens_block
             elif not line.strip():
                 gap = [line] if follows_removal else [*gap, line]
                 follows_removal = False
             else:
-                yield from gap if has_started else ()
+                yield from gap if keeps_gap else ()
                 yield line
-                gap, follows_removal, has_started = [], False, True
+                gap, follows_removal, keeps_gap = [], False, True
+                opens_block = line.lstrip().startswith("class ") and line.rstrip().endswith(":")

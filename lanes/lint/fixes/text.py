@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import io
-import tokenize
 from collections.abc import Iterable
 
 from lanes.lint.reading.module import Module, first_line, is_docstring, last_line
@@ -17,21 +16,17 @@ class Unsafe(Exception):
 class Text:
     def __init__(self, content: bytes) -> None:
         self.module = Module(content)
-        self.encoding = (
-            tokenize.detect_encoding(iter(content.splitlines(True)).__next__)[0]
-            if content
-            else "utf-8"
-        )
-        self.lines = io.StringIO(content.decode(self.encoding), newline="").readlines()
+        self.encoding = self.module.encoding
+        self.lines = list(io.StringIO(content.decode(self.encoding, "replace"), newline=""))
         if self.encode(self.lines) != content:
-            raise Unsafe(f"it would not survive being saved again as {self.encoding}")
+            raise Unsafe(f"it has bytes that are not valid {self.encoding}")
         first = self.lines[0] if self.lines else ""
         self.newline = first[len(first.rstrip("\r\n")) :] or "\n"
         if self.lines and not self.lines[-1].endswith(("\n", "\r")):
             self.lines[-1] += self.newline
 
     def encode(self, lines: Iterable[str]) -> bytes:
-        return "".join(lines).encode(self.encoding)
+        return "".join(lines).encode(self.encoding, "replace")
 
     def column(self, line: int, offset: int | None) -> int:
         """The syntax tree counts UTF-8 bytes."""

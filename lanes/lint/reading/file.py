@@ -31,8 +31,6 @@ def read_facts(content: bytes, vocabulary: Vocabulary, *, is_test: bool, in_tree
         return _facts(Module(content), vocabulary, is_test, in_tree)
     except SyntaxError as error:
         cause, line = error.msg, error.lineno or 1
-    except UnicodeDecodeError as error:
-        cause, line = f"not valid {error.encoding}", content.count(b"\n", 0, error.start) + 1
     except ValueError as error:
         cause, line = str(error), 1
     except (RecursionError, MemoryError):

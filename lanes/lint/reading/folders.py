@@ -74,9 +74,8 @@ def folder_loops(module: Module) -> list[int]:
     """The lines of loops over everything that a checked-in folder holds."""
     listings = [
         node
-        for node in module.nodes_near("glob(", "iterdir(", "listdir(", "scandir(", "walk(")
-        if isinstance(node, ast.Call)
-        and (name := module.dotted(node.func)).rpartition(".")[2] in _LISTERS
+        for node in module.calls_near(*(f"{lister}(" for lister in _LISTERS))
+        if (name := module.dotted(node.func)).rpartition(".")[2] in _LISTERS
         and (not name.endswith(".walk") or name.startswith(("os.", "pathlib.")))
         and not _is_scratch(module, node)
     ]
@@ -84,7 +83,7 @@ def folder_loops(module: Module) -> list[int]:
         return []
     return sorted(
         node.iter.lineno
-        for node in ast.walk(module.tree)
+        for node in module.nodes_near("for ")
         if isinstance(node, ast.For | ast.comprehension)
         and any(
             inner in listings

@@ -7,10 +7,11 @@ are visited on the lines where the text shows that they might matter.
 from __future__ import annotations
 
 import ast
+import io
+import tokenize
 import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from importlib.util import decode_source
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
@@ -114,7 +115,10 @@ class Module:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self.tree = ast.parse(content)
-        self.text = decode_source(content)
+        # The parser allows stray bytes in comments, which tokenize does not.
+        head = (line.decode(errors="ignore").encode() for line in content[:4096].splitlines(True))
+        self.encoding = tokenize.detect_encoding(lambda: next(head, b""))[0]
+        self.text = io.TextIOWrapper(io.BytesIO(content), self.encoding, errors="replace").read()
         self.top = statements(self.tree.body, enter_definitions=False)
         self.globals = bindings_in(self.top)
         self.import_statements = [
@@ -135,8 +139,17 @@ class Module:
         self._function_lines = [function.lineno for function in self._functions]
         self._locals: dict[Function, Bindings] = {}
 
-    def imports_any(self, packages: Iterable[str]) -> bool:
-        return not {name.partition(".")[0] for name in self.imports.values()}.isdisjoint(packages)
+    def names_from(self, packages: tuple[str, ...]) -> list[str]:
+        """The module's names for things that come from these packages."""
+        meanings = {name: self.dotted(v) for name, vs in self.globals.items() for v in vs if v}
+        return [
+            name
+            for name, meaning in (meanings | self.imports).items()
+            if meaning.partition(".")[0] in packages
+        ]
+
+    def calls_near(self, *words: str) -> Iterator[ast.Call]:
+        return (node for node in self.nodes_near(*words) if isinstance(node, ast.Call))
 
     def nodes_near(self, *words: str) -> Iterator[ast.AST]:
         """Each node that spans a line on which one of the words appears."""

@@ -31,11 +31,10 @@ _IMAGE_MAKERS = {"build", "import", "tag", "commit"}
 
 
 def addresses(module: Module) -> Iterator[Address]:
-    if not module.imports_any(_CLIENTS):
+    if not (clients := module.names_from(_CLIENTS)):
         return
-    for call in ast.walk(module.tree):
-        if not isinstance(call, ast.Call):
-            continue
+    methods = (*_VERBS.split("|"), "request", "stream", "open", "connect", "connect_ex")
+    for call in module.calls_near(*clients, *(f".{method}(" for method in methods)):
         name = module.dotted(call.func)
         if _HTTP_CALL.fullmatch(name):
             address = _url_address(module, call, name.endswith((".request", ".stream")))
@@ -76,9 +75,8 @@ def images(module: Module) -> list[Mention]:
         return []
     used = []
     made: set[str] = set()
-    for call in ast.walk(module.tree):
-        if not isinstance(call, ast.Call):
-            continue
+    starters = module.names_from(("testcontainers", "subprocess", "os"))
+    for call in module.calls_near(*starters, ".containers.", ".images.", *_IMAGE_MAKERS):
         name = module.dotted(call.func)
         words = _command(module, call) if name.startswith(("subprocess.", "os.system")) else []
         if _IMAGE_MAKERS.intersection([name.rpartition(".")[2], *words[:3]]):

@@ -85,7 +85,9 @@ def _duplicate_modules(survey: Survey) -> Iterator[Finding]:
 
 
 def names_can_collide(survey: Survey) -> bool:
-    return survey.pytest.import_mode != "importlib"
+    return (
+        survey.pytest.import_mode != "importlib" and not survey.pytest.consider_namespace_packages
+    )
 
 
 def _transport_packages(survey: Survey) -> Iterator[Finding]:
