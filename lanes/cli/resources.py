@@ -102,7 +102,14 @@ def _add(project: Project, arguments: argparse.Namespace) -> None:
 
 
 def _entry(resources: ResourceSet, arguments: argparse.Namespace) -> Entry:
+    from lanes.resources.credentials import typed_secrets
+
     url = arguments.url.strip()
+    if typed_secrets(url):
+        raise UsageError(
+            "a secret in the URL's query would be written to the manifest. Put it in a variable,"
+            " and write {env:VARIABLE} in its place."
+        )
     given = {name for name, value in vars(arguments).items() if value not in (None, "", [])}
 
     def refuse(kind: str, *options: str) -> None:

@@ -21,6 +21,11 @@ _PROJECT, _RUN = "lanes.project", "lanes.run"
 
 @contextlib.contextmanager
 def hosted_containers(run: Run, store: Store) -> Iterator[None]:
+    if run.environment.get("DOCKER_HOST") != os.environ.get("DOCKER_HOST"):
+        raise run.project.error(
+            f"tool.lanes.lane.{run.lane.name}.env",
+            "DOCKER_HOST here would differ from the engine that has the images. Export it instead.",
+        )
     project = {_PROJECT: sha256_of_text(f"{socket.gethostname()}:{store.path.resolve()}")}
     labels = project | {_RUN: os.urandom(8).hex()}
     path = str(run.scratch / "containers")
@@ -32,7 +37,9 @@ def hosted_containers(run: Run, store: Store) -> Iterator[None]:
             listener.bind(path)
             listener.listen(128)
             command = [sys.executable, "-m", "lanes.resources.dialer", labels[_RUN]]
-            dialer = ProcessTree(command, cwd=run.scratch, env=os.environ, stdin=listener.fileno())
+            dialer = ProcessTree(
+                command, cwd=run.scratch, env=run.environment, stdin=listener.fileno()
+            )
             listener.close()  # so that tests are refused, not kept waiting, if the dialer dies
             with dialer:
                 yield

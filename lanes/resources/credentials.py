@@ -8,8 +8,8 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from urllib.parse import quote
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from urllib.parse import quote, unquote
 
 from lanes.errors import PreconditionError
 from lanes.resources.keys import VARIABLE, placeholder
@@ -18,6 +18,11 @@ from lanes.resources.store import CHUNK, read_chunks
 MIN_SECRET, MIN_COOKIE = 4, 8
 """Shorter values turn up in bodies by chance."""
 _SECRET_HEADER = re.compile(r"auth|cookie|token|secret|key$|passw|signature|session", re.IGNORECASE)
+_TYPED_SECRET = re.compile(
+    r"[?&](?:(?:access_|auth_|private_)?token|api[_-]?key|password|(?:client_)?secret)="
+    r"(?!\{env:|sha256:)([^&#]+)",
+    re.IGNORECASE,
+)
 
 
 class Echo(PreconditionError):
@@ -28,6 +33,11 @@ def is_secret_header(name: str) -> bool:
     return bool(_SECRET_HEADER.search(name))
 
 
+def typed_secrets(url: str) -> list[str]:
+    """Query values that are surely credentials, and are written out."""
+    return [unquote(value) for value in _TYPED_SECRET.findall(url)]
+
+
 class Credentials:
     def __init__(self, variables: Mapping[str, str] | None = None) -> None:
         """`variables` has the real value of each {env:NAME}."""
@@ -35,7 +45,13 @@ class Credentials:
         for name, value in (variables or {}).items():
             self._add(value, placeholder(name))
 
-    def expand(self, text: str) -> str:
+    def expand_url(self, url: str) -> str:
+        for secret in typed_secrets(url):
+            self._add(secret)
+        path, mark, query = url.partition("?")
+        return self.expand(path) + mark + self.expand(query, lambda secret: quote(secret, safe=""))
+
+    def expand(self, text: str, escape: Callable[[str], str] = str) -> str:
         """Put the real value in the place of each {env:NAME}."""
 
         def value(found: re.Match[str]) -> str:
@@ -44,7 +60,7 @@ class Credentials:
             if not (secret.isascii() and secret.isprintable()):
                 raise PreconditionError(f"{found[1]} is not one line of ASCII. Correct it.")
             self._add(secret, placeholder(found[1]))
-            return secret
+            return escape(secret)
 
         return VARIABLE.sub(value, text)
 

@@ -86,7 +86,7 @@ class _Fetch:
     def __init__(self, transfers: Transfers, store: Store, entry: HttpEntry | FileEntry) -> None:
         self.transfers, self.store, self.entry = transfers, store, entry
         self.credentials = credentials = Credentials()
-        self.url = credentials.expand(entry.url)
+        self.url = credentials.expand_url(entry.url)
         self.headers = {
             name: credentials.expand(value).strip() for name, value in entry.request_headers.items()
         }

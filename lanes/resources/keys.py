@@ -10,6 +10,7 @@ from urllib.parse import quote, urlsplit
 VARIABLE = re.compile(r"\{env:([A-Za-z_][A-Za-z0-9_]*)\}")
 _ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
+_PLAINLY_NORMAL = re.compile(r"https?://[a-z0-9.-]+/[A-Za-z0-9._~/-]*")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -42,6 +43,8 @@ def request_key(
 
 def normal_url(url: str) -> str:
     """One spelling for all the ways in which people and clients write the same URL."""
+    if _PLAINLY_NORMAL.fullmatch(url):  # most are, and a set may have thousands
+        return url
     parts = urlsplit(url)
     host = parts.hostname or ""
     if not host.isascii():

@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from lanes.resources.manifest import FileEntry
 from lanes.resources.sets import ResourceSet
 from lanes.resources.store import remove, try_lock
 from lanes.resources.verify import Verifier
@@ -28,6 +29,10 @@ def placed_files(resources: ResourceSet, *, rehash: bool) -> Iterator[Path]:
                 return
 
 
+def placed_path(folder: Path, file: FileEntry) -> str:
+    return f"{folder}/{os.fsdecode(file.place.encode())}"  # UTF-8 on disk, in any locale
+
+
 def strays(resources: ResourceSet, folder: Path) -> list[str]:
     """What is in the folder without being declared, such as the files that a test left."""
     files = _digests_by_path(resources, folder)
@@ -45,7 +50,7 @@ def strays(resources: ResourceSet, folder: Path) -> list[str]:
 
 
 def _digests_by_path(resources: ResourceSet, folder: Path) -> dict[str, str]:
-    return {f"{folder}/{file.place}": file.sha256 for file in resources.manifest.files}
+    return {placed_path(folder, file): file.sha256 for file in resources.manifest.files}
 
 
 def _mend(resources: ResourceSet, folder: Path, verifier: Verifier) -> None:

@@ -9,7 +9,7 @@ from lanes.errors import PreconditionError
 from lanes.resources.index import Index, load_index
 from lanes.resources.keys import placeholder
 from lanes.resources.manifest import Entry, HttpEntry, secret_variables
-from lanes.resources.placement import placed_files
+from lanes.resources.placement import placed_files, placed_path
 from lanes.resources.prepared import PlacedFile, PreparedSet, Response
 from lanes.resources.sets import NO_BUNDLE, ResourceSet
 from lanes.resources.verify import Verifier
@@ -115,7 +115,7 @@ def prepared(
     with placed_files(resources, rehash=rehash) as folder:
         ready.environment[FOLDER_VARIABLE] = str(folder)
         for file in manifest.files:
-            path, blob = f"{folder}/{file.place}", store.blob(file.sha256)
+            path, blob = placed_path(folder, file), store.blob(file.sha256)
             ready.files.append(
                 PlacedFile(file.identity, path, blob, file.sha256, file.place, file.environment)
             )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from lanes.errors import PreconditionError
+from lanes.errors import PreconditionError, UsageError
 from lanes.resources.bundle import BadBundle, open_bundle, write_bundle
 from lanes.resources.credentials import Credentials, Echo, is_secret_header
 from lanes.resources.index import (
@@ -31,6 +31,7 @@ REVIEW_ADVICE = (
     "Before you approve a new digest, compare the upstream checksums, signatures, release notes"
     " and redirects, and check the GitHub Advisory Database and OSV."
 )
+_KIND_OF = {shape: kind for kind, shape in KINDS.items()}
 _VOLATILE_HEADER = re.compile(
     r"""
     connection | keep-alive | transfer-encoding | trailer | upgrade | proxy-.*
@@ -112,41 +113,55 @@ def answered(entry: HttpEntry, status: int, digest: str) -> HttpEntry:
     return msgspec.structs.replace(entry, sha256=digest, status=None if status == 200 else status)
 
 
+def checked_entry(resources: ResourceSet, entry: Entry) -> Entry:
+    """A typed entry, held to a manifest's rules before it has a digest."""
+    try:
+        row = _as_json(entry) | {"sha256": "0" * 64}
+    except UnicodeError:
+        raise UsageError("an argument is not UTF-8. Correct it, or the locale.") from None
+    # A file that is declared already need not be given its place again.
+    lent = {"destination": "_"} if type(entry) is FileEntry and not entry.destination else {}
+    data = {"version": 1, "target": resources.name, _KIND_OF[type(entry)]: [row | lent]}
+    [checked] = resources.checked(data, source="the new entry").entries
+    return msgspec.structs.replace(checked, **dict.fromkeys(["sha256", *lent], ""))
+
+
 def declare(resources: ResourceSet, entries: Iterable[Entry], *, replace: bool = False) -> Manifest:
     """The set's manifest with these entries in it. Nothing is written."""
-    data: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(resources.manifest))
+    data = _as_json(resources.manifest)
     rows: dict[object, list[dict[str, Any]]] = {}
     for kind in KINDS:
         for old, row in zip(getattr(resources.manifest, kind), data.get(kind, ()), strict=True):
             rows.setdefault(old.identity, []).append(row)
     changes = []
     for entry in entries:
-        new = msgspec.json.decode(msgspec.json.encode(entry))
-        same = rows.setdefault(entry.identity, [])
+        new, same = _as_json(entry), rows.setdefault(entry.identity, [])
         if same and same[0]["sha256"] != entry.sha256:
             changes.append(describe_change(entry, same[0]["sha256"]))
+        elif same and same[0].get("status") not in (None, status := new.get("status", 200)):
+            changes.append(f"{entry.name}: the status was {same[0]['status']}, and is {status}")
         for row in same:
             row["sha256"] = entry.sha256
-        if isinstance(entry, FileEntry):  # one URL may be placed several times
-            same = [
-                row
-                for row in same
-                if any(
-                    new.get(field, 0) == row.get(field) for field in ("destination", "environment")
-                )
-                or not (entry.destination or entry.environment)
-            ]
-        if same:
-            same[0].pop("status", None)
-            same[0].update(new)
+        if existing := next((row for row in same if _is_same_place(row, new)), None):
+            existing.pop("status", None)
+            existing.update(new)
         else:
-            kind = next(kind for kind, shape in KINDS.items() if type(entry) is shape)
-            data.setdefault(kind, []).append(new)
-            rows[entry.identity].append(new)
+            data.setdefault(_KIND_OF[type(entry)], []).append(new)
+            same.append(new)
     if changes and not replace:
         approve = f"Then approve it with {resources.approval}."
         raise PreconditionError("\n".join([*changes, REVIEW_ADVICE, approve]))
     return resources.checked(data, source=f"{resources.manifest_path} (not changed)")
+
+
+def _is_same_place(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """One URL may be placed as several files."""
+    places = new.keys() & {"destination", "environment"} if "url" in new else ()
+    return not places or any(new[field] == old.get(field) for field in places)
+
+
+def _as_json(value: Entry | Manifest) -> dict[str, Any]:
+    return msgspec.json.decode(msgspec.json.encode(value), type=dict[str, Any])
 
 
 def describe_change(entry: Entry, declared: str) -> str:

@@ -130,8 +130,10 @@ def _read_json(path: Path) -> Any:
     if path.stat().st_size > MAX_JSON_BYTES:
         raise UsageError(f"{path}: larger than {MAX_JSON_BYTES >> 20} MiB. Split the set.")
     try:
-        return json.loads(path.read_bytes(), object_pairs_hook=without_repeats)
-    except UnicodeDecodeError:
+        data = json.loads(path.read_bytes(), object_pairs_hook=without_repeats)
+        msgspec.json.encode(data)  # refuses half a surrogate pair, which json lets through
+        return data
+    except UnicodeError:
         raise UsageError(f"{path}: not UTF-8. Save the file as UTF-8.") from None
     except ValueError as error:
         raise UsageError(f"{path}: invalid JSON: {error}. Correct that line.") from None

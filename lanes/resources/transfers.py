@@ -14,21 +14,29 @@ from typing import TypeVar
 
 import httpx
 
+from lanes.errors import PreconditionError
+
 T = TypeVar("T")
 R = TypeVar("R")
 
 SIDE_BY_SIDE = 6
-TRANSFER_ERRORS = (httpx.HTTPError, httpx.InvalidURL)
+TRANSFER_ERRORS = (httpx.HTTPError, httpx.InvalidURL, UnicodeError)  # the last from a host name
 
 
 class Transfers:
     def __init__(self, timeout: float) -> None:
         no_cookies = http.cookiejar.DefaultCookiePolicy(allowed_domains=[])
-        self.client = httpx.Client(
-            timeout=timeout,
-            cookies=http.cookiejar.CookieJar(no_cookies),
-            headers={"Accept-Encoding": "identity", "User-Agent": "nox-lanes"},
-        )
+        try:
+            self.client = httpx.Client(
+                timeout=timeout,
+                cookies=http.cookiejar.CookieJar(no_cookies),
+                headers={"Accept-Encoding": "identity", "User-Agent": "nox-lanes"},
+            )
+        except (ImportError, ValueError, httpx.InvalidURL):
+            raise PreconditionError(
+                "a proxy variable (HTTPS_PROXY, ALL_PROXY or the like) cannot be used. Give an"
+                " http:// proxy, or install httpx[socks] for a SOCKS one."
+            ) from None
         self._lock = threading.Lock()
         self._active: dict[object, list[int]] = {}
         self._is_terminal = sys.stderr.isatty()

@@ -9,7 +9,14 @@ from lanes.resources.download import Outcome, download
 from lanes.resources.index import PENDING, Index, load_index, save_index
 from lanes.resources.manifest import Entry, HttpEntry, ImageEntry
 from lanes.resources.prepare import MAX_LISTED, Inventory
-from lanes.resources.recording import REVIEW_ADVICE, answered, declare, describe_change, publish
+from lanes.resources.recording import (
+    REVIEW_ADVICE,
+    answered,
+    checked_entry,
+    declare,
+    describe_change,
+    publish,
+)
 from lanes.resources.sets import ResourceSet
 from lanes.resources.transfers import Transfers
 
@@ -26,8 +33,10 @@ def add(
     resources: ResourceSet, transfers: Transfers, entry: Entry, *, replace: bool, bundle: bool
 ) -> Entry:
     """Declare `entry`, whose `sha256` is empty, with the digest of what its source gives."""
+    entry = checked_entry(resources, entry)
     with resources.store.locked():
         resources.forget_manifest()
+        # A clash with another entry is found before the download.
         declare(resources, [msgspec.structs.replace(entry, sha256="0" * 64)], replace=True)
         before = [old for old in resources.manifest.entries if old.identity == entry.identity]
         received, failures, _ = transfers.one(lambda: _fetch(resources, transfers, entry))

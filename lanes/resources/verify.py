@@ -16,6 +16,7 @@ LARGE = 1 << 20
 """From this size, a file is worth a thread."""
 
 _Identity = tuple[int, int, int, int, int]
+_Stamp = tuple[str, _Identity]
 
 
 class Verifier:
@@ -23,10 +24,10 @@ class Verifier:
 
     def __init__(self, state: State, cache: str, *, rehash: bool) -> None:
         self._state, self._cache = state, f"resources/{cache}"
-        remembered = None if rehash else state.load(self._cache, dict[str, tuple[str, _Identity]])
-        self._remembered = remembered or {}
+        remembered = None if rehash else state.load(self._cache, dict[bytes, _Stamp])
+        self._remembered = {os.fsdecode(path): stamp for path, stamp in (remembered or {}).items()}
         self._is_saved = remembered is not None
-        self._sound: dict[str, tuple[str, _Identity]] = {}
+        self._sound: dict[str, _Stamp] = {}
 
     def faults(self, digests: Mapping[str, str]) -> dict[str, str]:
         """Say "missing" or "corrupt" of each path that does not have its digest."""
@@ -60,7 +61,11 @@ class Verifier:
         if not self._is_saved or self._sound != self._remembered:
             with contextlib.suppress(OSError):
                 now = self._next_tick()
-                settled = {path: stamp for path, stamp in self._sound.items() if stamp[1][1] < now}
+                settled = {
+                    os.fsencode(path): stamp
+                    for path, stamp in self._sound.items()
+                    if stamp[1][1] < now
+                }
                 self._state.save(self._cache, settled)
 
     def _next_tick(self) -> int:

@@ -50,9 +50,10 @@ def test_every_manifest_error_is_reported_at_once(work):
         ('{"version": 2, "target": "default"}', "Upgrade Lanes"),
         ('{"version": 1, "target": "other"}', "Write 'default'"),
         ('{"version": 1, "target": "default", "http": [], "http": []}', "'http' twice"),
+        ('{"version": 1, "\\udcff": 1}', "not UTF-8"),
         ("[" * 200_000, "nested too deeply"),
     ],
-    ids=["syntax", "version", "target", "repeat", "depth"],
+    ids=["syntax", "version", "target", "repeat", "surrogate", "depth"],
 )
 def test_an_unreadable_manifest_names_its_cause(work, text, cause):
     work.project.write({MANIFEST: text})
@@ -60,13 +61,13 @@ def test_an_unreadable_manifest_names_its_cause(work, text, cause):
 
 
 def test_a_manifest_as_windows_saves_it_means_the_same(work, origin):
-    entry = file_entry(origin.serve("/a", b"a"), b"a", destination="b\\c")
+    entry = file_entry(origin.serve("/a", b"a"), b"a", destination="b\\é")
     entry["sha256"] = entry["sha256"].upper()
     text = json.dumps({"version": 1, "target": "default", "files": [entry], "http": None}, indent=1)
     work.project.write({MANIFEST: text.replace("\n", "\r\n").encode("utf-8-sig")})
     work.online("update").expect(0)
-    work.offline("prepare").expect(0)
-    assert work.placed("b/c").read_bytes() == b"a"
+    work.offline("prepare", env={"LC_ALL": "C", "PYTHONUTF8": "0"}).expect(0)
+    assert work.placed("b/é").read_bytes() == b"a"
 
 
 @pytest.mark.parametrize("name", ["../default", "/tmp/x", "lock"])

@@ -47,6 +47,16 @@ def test_a_redirect_that_carries_the_secret_away_is_refused(work, origin):
     assert other.requests == []
 
 
+def test_a_secret_in_a_query_is_escaped_and_its_echo_refused(work, origin):
+    origin.handle("/", lambda exchange: exchange.reply(exchange.path.encode()))
+    urls = [origin.url("/?k={env:TOKEN}"), origin.url("/?token=hunter22")]
+    result = work.declare(http=[http_entry(url, b"") for url in urls]).online("update", env=TOKEN)
+    assert result.expect(3).stderr.count("echoes a credential") == 4
+    assert "/?k=t0p%2Fsecret%2Bvalue" in [request.path for request in origin.requests]
+    assert "hunter22" not in result.output
+    work.assert_nowhere("t0p", result)
+
+
 def test_a_body_that_echoes_a_credential_is_refused(work, origin):
     basic = {"Authorization": "Basic " + base64.b64encode(b"me:pa55-word").decode()}
     cases = [
@@ -71,6 +81,7 @@ def test_a_body_that_echoes_a_credential_is_refused(work, origin):
 @pytest.mark.parametrize(
     "arguments",
     [
+        ("http://127.0.0.1:{port}/?api_key=hunter22",),
         ("http://me:hunter22@127.0.0.1:{port}/",),
         ("http://127.0.0.1:{port}/", "--header", "Authorization: Bearer hunter22"),
     ],

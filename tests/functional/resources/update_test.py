@@ -186,9 +186,20 @@ def test_add_writes_the_digest_and_a_changed_one_takes_replace(work, origin):
     assert work.placed("SAMPLE/a.bin").read_bytes() == b"new"
 
 
+def test_a_changed_status_takes_replace_too(work, origin):
+    work.online("add", url := origin.redirect("/hop", "/a")).expect(0)
+    origin.serve("/hop", b"")
+    work.online("add", url).expect(3, "status was 302, and is 200")
+    work.online("add", url, "--replace").expect(0)
+    assert work.responses()[sha256(b"")][0] == 200
+
+
 def test_add_declares_nothing_that_is_wrong(work, origin):
     url = origin.serve("/a", b"a")
     work.online("add", url, "--destination", "../a").expect(2, "escapes")
+    work.online("add", "http://[bad/").expect(2, "malformed")
+    work.online("add", url, "--body", "\udcff").expect(2, "not UTF-8")
+    work.online("add", url, env={"ALL_PROXY": "nonsense://"}).expect(3, "proxy variable")
     work.online("add", "db:16").expect(2, "pinned by registry digest")
     assert origin.requests == []
     work.online("add", origin.url("/typo")).expect(3, "HTTP 404")
