@@ -71,10 +71,8 @@ class Sharing:
         if _RUN_ONCE.fullmatch(node.name) or self._is_written(node.name):
             return False
         if isinstance(node, ast.ClassDef):
-            return not any(
-                (isinstance(inner, ast.Attribute) and inner.attr == "__class__")
-                or (isinstance(inner, ast.Name) and inner.id == "type")
-                or (isinstance(inner, ast.Name) and inner.id == "cls" and self._stores(inner))
+            return not re.search(r"self\.__class__|type\(self\)", ast.unparse(node)) and not any(
+                isinstance(inner, ast.Name) and inner.id == "cls" and self._stores(inner)
                 for inner in ast.walk(node)
             )
         return all(map(self._is_immutable, (*node.args.defaults, *node.args.kw_defaults)))

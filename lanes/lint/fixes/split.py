@@ -17,7 +17,7 @@ from lanes.lint.reading.module import (
 )
 
 _WHOLE_MODULE = re.compile(
-    r"\b(globals|eval|exec)\(|\{__name__\}|\[__name__\]|__name__ *[+%]|\.module\b"
+    r"\b(globals|eval|exec)\(|\{__name__\}|\[__name__\]|__name__ *[+%]|(request|metafunc|node)\.module\b"
     r"|mark\.(dependency|order|incremental)\b"
 )
 

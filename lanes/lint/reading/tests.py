@@ -18,6 +18,7 @@ from lanes.lint.reading.module import (
 )
 
 SKIP_LONG = "skip_long_functional"
+_FIXTURE = re.compile(r"[.?](yield_|async_|trio_)?fixture(\(\))?$")
 _TEST_WORD = re.compile(r"test(?![a-z])|(?!test)")
 
 
@@ -88,7 +89,7 @@ def other_marks(module: Module) -> Iterator[Mark]:
 
 
 def is_fixture(module: Module, function: Function) -> bool:
-    return any("fixture" in module.dotted(node) for node in function.decorator_list)
+    return any(_FIXTURE.search(module.dotted(node)) for node in function.decorator_list)
 
 
 class TestFinder:

@@ -73,6 +73,7 @@ def random_test(rng, pieces, name, receiver):
         ]
     )
     mark += rng.choice(["", "", "", "@pytest.mark.skip\n", "@pytest.mark.xfail\n"])
+    mark += rng.choice(["", "", "", "@pytest.mark.usefixtures('setting')\n"])
     negation = rng.choice(["", "", "not "])
     header = f"# KEPT\n{mark}def test_{name}({receiver}{parameters}):\n"
     return f"{header}{call}    assert {negation}({check})"

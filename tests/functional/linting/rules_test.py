@@ -25,6 +25,7 @@ def {name}(text):
         "import pytest\nclass TestIt: pytestmark = pytest.mark.functionallong\n"
         "class TestMore(TestIt):\n def test_it(self): ...",
         "import pytest\nCASES = [pytest.param(1, marks=[pytest.mark.functionallong])]",
+        "from pytest import mark as m\n@m.functionallong\n@m.usefixtures('a')\ndef test_it(): ...",
         "from .marks import slow\n@slow\ndef test_it(): ...",
         "from . import marks\npytestmark = marks.slow",
         "from .marks import *\npytestmark = slow",
