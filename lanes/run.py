@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import sys
 import time
+from typing import TYPE_CHECKING
 
 from lanes import history, verdict
 from lanes.attempts import run_attempts
 from lanes.config import Project
 from lanes.context import Run, open_run
 from lanes.errors import Exit, LanesError, PreconditionError
+from lanes.impact.failures import failed_tests
 from lanes.interrupts import Interrupts
 from lanes.invocation import run_stage
 from lanes.lane import Lane
@@ -26,11 +28,16 @@ from lanes.results import StageResults
 from lanes.services.step import admit_outside_services, running_services
 from lanes.shards import take_shard
 
+if TYPE_CHECKING:
+    from lanes.impact.changes import Changes
 
-def run_lane(project: Project, lane: Lane, options: Options) -> int:
-    stages = stages_of(project, lane)
-    slow_threshold(), slow_limit()  # a wrong value is refused before any test runs
+
+def run_lane(
+    project: Project, lane: Lane, options: Options, *, changed: bool = False, why: bool = False
+) -> int:
+    stages = checked_stages(project, lane)
     done: list[StageResults] = []
+    changes = None
     with (
         Interrupts() as interrupts,
         open_run(
@@ -43,21 +50,34 @@ def run_lane(project: Project, lane: Lane, options: Options) -> int:
     ):
         clear_reports(run)
         try:
-            _check_opt_in(run)
+            check_opt_in(run)
             take_shard(run, options)
             admit_outside_services(run)
             with prepared_resources(run), isolated_network(run), running_services(run):
-                exit_code = run_tests(run, stages, options, interrupts, done)
+                changes = _find_changes(run, options, why) if changed else None
+                exit_code = run_tests(run, stages, options, interrupts, done, changes)
         except LanesError as error:
             run.report.problems.append(str(error))
             exit_code = error.exit_code
         except KeyboardInterrupt:
             exit_code = Exit.INTERRUPTED
         with interrupts.deferred():
+            exit_code = settle(run, done, exit_code, changes)
             return conclude(run, options, done, exit_code)
 
 
-def _check_opt_in(run: Run) -> None:
+def checked_stages(project: Project, lane: Lane) -> list[Stage]:
+    slow_threshold(), slow_limit()  # a wrong value is refused before any test runs
+    return stages_of(project, lane)
+
+
+def _find_changes(run: Run, options: Options, why: bool) -> Changes:
+    from lanes.impact.changes import Changes
+
+    return Changes(run, options, why=why)
+
+
+def check_opt_in(run: Run) -> None:
     if run.opted_in:
         return
     text = f"Real inference did not run. Set {run.lane.opt_in}=1 to turn it on."
@@ -72,11 +92,14 @@ def run_tests(
     options: Options,
     interrupts: Interrupts,
     done: list[StageResults],
+    changes: Changes | None = None,
 ) -> Exit:
     terminal.print_header(run.report)
-    run.inputs["history"] = history.load_history(run.project.state, run.lane.name)
     for stage in stages:
         done.append(results := StageResults(run, stage))
+        if changes and not changes.narrow(results):
+            continue
+        run.inputs["history"] = history.load_history(run.project.state, run.lane.name)
         run_attempts(run, options, interrupts, results)
         if interrupts.count:
             return Exit.INTERRUPTED
@@ -85,26 +108,40 @@ def run_tests(
                 run.report.notes.append("The `before` stage did not pass, so the rest did not run.")
             break
     else:
-        fault = verdict.lane_fault(run, options, done)
+        fault = verdict.lane_fault(run, options, changes.as_if_whole(done) if changes else done)
     exit_code, problem = fault or (Exit.PASSED, "")
     if problem:
         run.report.problems.append(problem)
     return exit_code
 
 
-def conclude(run: Run, options: Options, done: list[StageResults], exit_code: Exit) -> int:
+def settle(run: Run, done: list[StageResults], exit_code: Exit, changes: Changes | None) -> Exit:
+    """The exit code, now that refusals are known too. What --changed remembers follows from it."""
     report = run.report
     if (report.refused and exit_code == Exit.NO_TESTS) or (
         exit_code == Exit.PASSED and (report.refused or report.problems)
     ):
         exit_code = Exit.FAILED
+    if changes:
+        changes.explain()
+        changes.remember(exit_code)
+        run.may_be_empty = bool(changes.left_out)
+    elif (run.project.state.path / "impact").exists() and (failed := failed_tests(run, done)):
+        from lanes.impact.memory import forget_elsewhere
+
+        forget_elsewhere(run.project.state, run.lane.name, failed, ())
+    return exit_code
+
+
+def conclude(run: Run, options: Options, done: list[StageResults], exit_code: Exit) -> int:
+    report = run.report
     report.exit_code = int(exit_code)
     report.duration = round(time.time() - report.started, 3)
     assemble(run, done)
     is_whole = exit_code in (Exit.PASSED, Exit.FAILED) and not (
         run.may_be_empty or verdict.is_narrowed(run, options) or report.problems
     )
-    if done:
+    if "history" in run.inputs:
         measured = history.updated(run.inputs["history"], done, is_whole)
         history.save_history(run.project.state, run.lane.name, measured)
     publish(run, options, done)

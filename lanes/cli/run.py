@@ -18,6 +18,10 @@ MAX_COUNT = 10_000
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_lane_arguments(parser)
+    parser.add_argument(
+        "--changed", action="store_true", help="leave out tests that no change can affect"
+    )
+    parser.add_argument("--why", action="store_true", help="with --changed: say why each test ran")
     parser.add_argument("--report-dir", metavar="DIR", help="default: .lanes/reports/LANE")
     parser.add_argument("--shard", type=_shard, metavar="I/N", help="run only part I of N")
     parser.add_argument("--timings", metavar="FILE", help="a timings.tsv that balances the shards")
@@ -67,7 +71,11 @@ def main(arguments: argparse.Namespace) -> int:
         raise UsageError("--timings only balances shards. Add --shard I/N, or drop it.")
     if not options.repeat:
         raise UsageError("--repeat 0 would run nothing. Give 1 or more.")
-    return run_lane(project, lane, options)
+    if arguments.why and not arguments.changed:
+        raise UsageError("--why explains what --changed chose. Add --changed, or drop it.")
+    if arguments.changed and options.shard:
+        raise UsageError("shards must add up to the whole lane. Drop --changed or --shard.")
+    return run_lane(project, lane, options, changed=arguments.changed, why=arguments.why)
 
 
 def find_python(name: str) -> str:

@@ -1,0 +1,75 @@
+"""A Python file as the parts that tests depend on, without its comments and layout."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import warnings
+
+import msgspec
+
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class Part(msgspec.Struct, array_like=True, gc=False):
+    first_line: int
+    last_line: int
+    digest: bytes
+
+
+Outline = dict[str, Part]
+"""Each function by its qualified name, innermost first; then the rest of the module as ""."""
+
+
+def outline_of(source: bytes) -> Outline:
+    """Empty where this interpreter cannot compile the source, so that no part of it matches."""
+    outline: Outline = {}
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            tree = ast.parse(source)
+            compile(tree, "", "exec", dont_inherit=True)  # it finds errors that parsing does not
+        _take_functions(tree, "", outline)
+        # A new warning, such as for a bad escape in any function, can fail the import.
+        outline[""] = Part(0, 0, _digest(f"{ast.dump(tree)}{len(caught)}"))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return {}
+    return outline
+
+
+def _take_functions(node: ast.AST, prefix: str, outline: Outline) -> None:
+    """Move each body to the outline, leaving behind what shows without a call."""
+    for block in _BLOCKS:
+        for child in getattr(node, block, ()):
+            if not isinstance(child, (_Function, ast.ClassDef)):
+                _take_functions(child, prefix, outline)
+                continue
+            name = f"{prefix}{child.name}"
+            while name in outline:
+                name += "'"
+            _take_functions(child, f"{name}.", outline)
+            if not isinstance(child, ast.ClassDef):
+                text = ast.dump(child)
+                first = min(part.lineno for part in (child, *child.decorator_list))
+                outline[name] = Part(first, child.end_lineno or first, _digest(text))
+                visible = (ast.get_docstring(child, clean=False), "Yield" in text)
+                child.body = [ast.Expr(ast.Constant(repr(visible)))]
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=12).digest()
+
+
+def changed_parts(old: Outline, new: Outline) -> Outline:
+    """The parts of `old` that `new` does not have as they were."""
+    return {
+        name: part
+        for name, part in old.items()
+        if name not in new or new[name].digest != part.digest
+    }
+
+
+def function_at(outline: Outline, line: int) -> str:
+    """The function whose code starts at a line, or holds a lambda that does. Else ""."""
+    return next((n for n, part in outline.items() if part.first_line <= line <= part.last_line), "")

@@ -1,0 +1,137 @@
+"""One stage of a --changed run: what it leaves out beforehand, and what it remembers after."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Collection
+
+from lanes.context import Run
+from lanes.engine.paths import is_long_file
+from lanes.impact import memory
+from lanes.impact.circumstances import Circumstances
+from lanes.impact.memory import File, Pass
+from lanes.impact.observations import Observations
+from lanes.impact.review import Review
+from lanes.impact.world import Digests, World
+from lanes.plan import Options
+from lanes.report.model import TestResult
+from lanes.results import StageResults
+from lanes.verdict import is_narrowed
+
+_CHOOSES_BY_HISTORY = ("--lf", "--last-failed", "--sw", "--stepwise", "--testmon", "@")
+
+
+class ChangedStage:
+    def __init__(
+        self, run: Run, options: Options, results: StageResults, digests: Digests, services: str
+    ) -> None:
+        self._run, self.results, self._digests, self._services = run, results, digests, services
+        circumstances = Circumstances(run, results.stage, options, self._world(()))
+        self._layout = circumstances.layout
+        self.name = f"{memory.folder_of(run.lane.name)}/{circumstances.key}"
+        self.memory = memory.load(run.project.state, self.name)
+        self._outlines_before = len(self.memory.outlines)
+        self._is_narrowed = is_narrowed(run, options) or any(
+            word.startswith(_CHOOSES_BY_HISTORY) for word in circumstances.words
+        )
+        self._before = self._world(self.memory.outputs)
+        self.review = Review(self.memory, self._before, trusts_skips=not self._is_narrowed)
+        self.seen = Observations()
+        self._settled: list[str] = []
+        self._standing: dict[str, Pass] = {}
+        self.needs_pytest = True
+
+    def _world(self, outputs: Collection[bytes]) -> World:
+        return World(self._run, self._digests, set(map(os.fsdecode, outputs)), self._services)
+
+    def leave_out_standing(self) -> None:
+        files, standing = self.memory.files, self.review.standing
+        # Only pytest can tell what a filter chooses, so then it collects every file.
+        self._settled = [] if self._is_narrowed else list(filter(self.review.is_settled, files))
+        for path in standing.keys() - self._settled:
+            self._standing |= standing[path]
+        is_all = len(self._settled) == len(files) and self.memory.layout == self._layout
+        self.needs_pytest = self._is_narrowed or not is_all
+        # As pytest would have told of the files that it will not see.
+        self.results.tiers.update((path, files[path].tiers) for path in self._settled)
+        self.results.long_files_seen.update(filter(is_long_file, self._settled))
+        if not self.needs_pytest:
+            self.results.long_files_left_out.update(self.memory.long_files_left_out)
+            self.results.status = 0
+        self._instruct()
+
+    def leave_out(self, nodeids: Collection[str]) -> None:
+        self._standing = dict.fromkeys(nodeids, Pass(0, 0, 0, "passed", inference=True))
+        self._instruct()
+
+    def _instruct(self) -> None:
+        self._run.inputs["standing"] = {"files": self._settled, "tests": list(self._standing)}
+        self._run.listeners["used"] = self.seen.add
+        if self.needs_pytest:
+            self._before.files_below(".")  # to notice a file that goes while tests run
+
+    @property
+    def left_out(self) -> int:
+        settled = sum(len(self.memory.files[path].ids) for path in self._settled)
+        return settled + len(self.seen.left_out.difference(self.results.tests))
+
+    def as_if_whole(self) -> StageResults:
+        """The results, with one stand-in for each way in which a test that was left out ended."""
+        passes = [self._standing[nodeid] for nodeid in self.seen.left_out]
+        for path in self._settled:
+            passes += map(self.review.standing[path].__getitem__, self.memory.files[path].ids)
+        whole = copy.copy(self.results)
+        whole.tests = dict(whole.tests)
+        for ending in {(each.outcome, each.inference) for each in passes}:
+            whole.tests[str(ending)] = TestResult("", ending[0], 0.0, inference=ending[1])
+        return whole
+
+    def remember(self, failed: Collection[str], began: int, *, is_vouched: bool) -> list[str]:
+        """Returns what changed during the run, so that the tests that used it must run again."""
+        unsure: list[str] = []
+        if self.needs_pytest:
+            self.memory.layout = ""
+            if is_vouched:
+                unsure = self._record(failed, began)
+            for error in self._run.report.collection_errors:
+                self.memory.files.get(error.path, File()).groups = ()
+        has_forgotten = self.memory.forget(failed)
+        if self.needs_pytest or has_forgotten or len(self.memory.outlines) > self._outlines_before:
+            memory.save(self._run.project.state, self.name, self.memory)
+        return unsure
+
+    def _record(self, failed: Collection[str], began: int) -> list[str]:
+        from lanes.impact.recording import Recording
+
+        known, seen, results = self.memory, self.seen, self.results
+        known.outputs.update(map(os.fsencode, seen.outputs()))
+        known.installed_modules = list(
+            dict.fromkeys(known.installed_modules) | seen.installed_modules
+        )
+        recording = Recording(known, seen, self._before, self._world(known.outputs), began)
+        for path, ids in seen.ids.items():
+            file = known.files.setdefault(path, File())
+            groups = recording.collection(path)
+            if not self._is_narrowed:
+                file.ids, file.groups, file.tiers = list(ids), groups, results.tiers.get(path, {})
+                if len(file.passes) > 2 * len(ids):  # a few may belong to another branch
+                    file.passes = {n: passes for n, passes in file.passes.items() if n in ids}
+            for nodeid in ids:
+                test = None if nodeid in failed else results.tests.get(nodeid)
+                if test and (
+                    test.outcome == "passed" or not self._is_narrowed
+                ):  # a filter can skip
+                    recording.add_pass(path, test, groups)
+        is_whole = results.status in (0, 1, 5) and not (
+            results.missing() or results.was_interrupted
+        )
+        is_followed = seen.ids.keys() >= results.planned.keys()
+        if (
+            is_whole
+            and is_followed
+            and not (self._is_narrowed or self._run.report.collection_errors)
+        ):
+            known.files = {path: known.files[path] for path in (*self._settled, *seen.ids)}
+            known.layout, known.long_files_left_out = self._layout, [*results.long_files_left_out]
+        return list(dict.fromkeys(recording.unsure))
