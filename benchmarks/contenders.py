@@ -79,7 +79,6 @@ def generated_race(name: str, tools: Path, base: str) -> Race:
 def real_race(suite: Suite, tools: Path, base: str, with_all: bool) -> Race:
     suite = dataclasses.replace(suite, shelf="races")
     version = subprocess.check_output([base, "-V"], text=True).split()[1]
-    peers = ["cito==0.3.0", *["pytest-rs==0.0.12"] * version.startswith("3.13.")]
     folder, packages = suite.fetch(), [*PYTEST, *suite.packages]
     if "[tool.lanes]" not in (settings := (folder / "pyproject.toml").read_text()):
         write_files(
@@ -89,7 +88,7 @@ def real_race(suite: Suite, tools: Path, base: str, with_all: bool) -> Race:
         (folder / "uv.lock").unlink(
             missing_ok=True
         )  # so that every contender has the same packages
-    python = suite.environment(*peers, python=base, label="-race")
+    python = suite.environment("cito==0.3.0", python=base, label="-race")
     commands = _bare(tools, python, suite.arguments)
     if with_all:
         tox_ini = (
@@ -114,6 +113,7 @@ def real_race(suite: Suite, tools: Path, base: str, with_all: bool) -> Race:
                 *suite.arguments,
             ],
         }
-        if len(peers) > 1:
-            commands["pytest-rs"] = [python.with_name("pytest-rs"), "-n", "2", *suite.arguments]
+        if version.startswith("3.13."):
+            own = suite.environment("pytest-rs==0.0.12", python=base, label="-rs")
+            commands["pytest-rs"] = [own.with_name("pytest-rs"), "-n", "2", *suite.arguments]
     return Race(suite.name, folder, python, suite.arguments, commands)

@@ -8,6 +8,7 @@ import re
 import shutil
 import sys
 from collections import Counter
+from pathlib import Path
 from statistics import geometric_mean, median
 from typing import NamedTuple
 
@@ -30,9 +31,10 @@ class Figures(NamedTuple):
 def run_once(race: Race, name: str, *, memory: bool = False) -> Sample:
     if name == FIRST:
         shutil.rmtree(race.folder / ".lanes", ignore_errors=True)
-    variables = {"PATH": f"{race.python.parent}:{os.environ['PATH']}"}
+    scripts = Path(str(race.commands[name][0])).parent if name in PEERS else race.python.parent
+    variables = {"PATH": f"{scripts}:{os.environ['PATH']}"}
     if name in PEERS:
-        variables["VIRTUAL_ENV"] = str(race.python.parent.parent)
+        variables["VIRTUAL_ENV"] = str(scripts.parent)
     return measure(race.commands[name], race.folder, memory=memory, env=variables)
 
 

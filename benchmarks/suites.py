@@ -68,10 +68,12 @@ UNTUNED = (
 def make_environment(name: str, python: str, *requirements: str) -> Path:
     folder = CACHE / "environments" / name
     interpreter = folder / "bin" / "python"
-    stamp, wanted = folder / "installed.txt", "\n".join((python, *PYTEST, *requirements))
+    if not any(word.startswith("pytest-rs") for word in requirements):  # it replaces pytest's files
+        requirements = (*PYTEST, *requirements)
+    stamp, wanted = folder / "installed.txt", "\n".join((python, *requirements))
     if not stamp.exists() or stamp.read_text() != wanted:
         uv("venv", "--clear", "--python", python, str(folder))
-        uv("pip", "install", "--python", str(interpreter), *PYTEST, *requirements)
+        uv("pip", "install", "--python", str(interpreter), *requirements)
         stamp.write_text(wanted)
     return interpreter
 

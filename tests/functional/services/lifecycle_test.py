@@ -52,7 +52,7 @@ def test_one_service_serves_every_worker_and_leaves_evidence(project):
     [
         "{ tcp = true }",
         "{ log = '^web is listening on \\d+$' }",
-        """{ command = ["{python}", "-c", "import socket; socket.create_connection(('{host}', {port}))"] }""",  # noqa: E501
+        """{ command = ["{python}", "-c", "import socket; socket.create_connection(('{host}', {port}))"] }""",
     ],
     ids=["tcp", "log", "command"],
 )
