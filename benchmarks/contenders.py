@@ -49,9 +49,9 @@ def tools_folder() -> Path:
     return CACHE / "environments" / "tools" / "bin"
 
 
-def install_tools(python: str) -> Path:
+def install_tools(python: str, name: str = "tools") -> Path:
     """Lanes as a user has it, not editable, beside nox and tox. Returns their `bin` folder."""
-    tools = make_environment("tools", python, "--compile-bytecode", f"{REPOSITORY}[tox]", "tox-uv")
+    tools = make_environment(name, python, "--compile-bytecode", f"{REPOSITORY}[tox]", "tox-uv")
     again = ["--reinstall-package", "nox-lanes", "--no-deps", "--compile-bytecode"]
     uv("pip", "install", "--python", str(tools), *again, str(REPOSITORY))
     return tools.parent
