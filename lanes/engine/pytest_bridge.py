@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import importlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Literal
 
 import pytest
 from _pytest.config import default_plugins
+from _pytest.pathlib import CouldNotResolvePathError, resolve_pkg_root_and_module_name
 from _pytest.warnings import catch_warnings_for_item
 
 
@@ -46,3 +48,13 @@ def autouse_fixtures(folder: pytest.Collector) -> Iterator[pytest.FixtureDef[Any
     manager = folder.session._fixturemanager
     for name in manager._getautousenames(folder):
         yield from manager.getfixturedefs(name, folder) or ()
+
+
+def package_of(config: pytest.Config, path: Path) -> tuple[str, str]:
+    """The folder that pytest puts on sys.path for a test file, and the file's package."""
+    namespaces = config.getini("consider_namespace_packages")
+    try:
+        root, name = resolve_pkg_root_and_module_name(path, consider_namespace_packages=namespaces)
+    except CouldNotResolvePathError:
+        return str(path.parent), ""
+    return str(root), name.rpartition(".")[0]

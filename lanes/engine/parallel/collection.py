@@ -17,6 +17,7 @@ from lanes.engine import pytest_bridge
 from lanes.engine.heap import collector_resting
 from lanes.engine.parallel import hooks
 from lanes.engine.parallel.files import FileView, describe
+from lanes.engine.parallel.imports import OpeningImports
 from lanes.engine.parallel.order import OrderWatch
 from lanes.engine.plan import Plan
 
@@ -53,6 +54,7 @@ class Collection:
         report = yield
         if isinstance(collector, pytest.Session) and report.result:
             self._session, self._last_root = collector, report.result[-1]
+            self._imports = OpeningImports(collector.config)
             self._generate = collector.genitems
             collector.genitems = self._generate_for_root  # type: ignore[method-assign]
         return report
@@ -90,6 +92,8 @@ class Collection:
                 self._import(entry)
             finally:
                 self._session.genitems = self._visit  # type: ignore[method-assign]
+        elif isinstance(node, pytest.Module) and node.path.suffix == ".py":
+            self._imports.run(node.path)
         return iter(())
 
     def _is_ours(self, path: str, node: pytest.Item | pytest.Collector) -> bool:

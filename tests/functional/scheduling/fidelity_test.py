@@ -200,3 +200,18 @@ def test_a_hook_that_reads_nextitem_gets_the_real_one(project):
 def test_a_users_own_distribution_selects_stock_xdist(project, arguments):
     project.write(files(2, "def test_it(): pass"))
     project.lanes("run", "--", *arguments).expect(0, "2 workers [2 items]")
+
+
+def test_a_test_finds_what_other_files_import_at_their_top(project):
+    leaning = """
+        import time, app
+        time.sleep(0.05)
+        def test_it(): assert app.hidden.VALUE + app.other.VALUE == 3 and not hasattr(app, "late")
+    """
+    project.write(
+        {"app/__init__.py": "", "app/hidden.py": "VALUE = 1", "app/other.py": "VALUE = 2"}
+    )
+    project.write({"app/late.py": "", **{f"f{n}_test.py": leaning for n in range(4)}})
+    opening = '"""Text.\r\nimport app.late\r\n"""\r\nimport app.hidden  # why\r\n'
+    opening += "from app import (  # (note)\r\n    other,\r\n)\r\nif 0:\r\n    import app.late"
+    project.write({"z_test.py": opening.encode()}).lanes("run", "-n", "2").expect(0, "4 passed")
