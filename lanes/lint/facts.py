@@ -95,5 +95,5 @@ class Vocabulary(_Record, frozen=True):
 
     python_classes: tuple[str, ...]
     python_functions: tuple[str, ...]
-    legacy_name: str
+    legacy: str
     support_name: str

@@ -31,7 +31,7 @@ class Survey:
         self.vocabulary = Vocabulary(
             self.pytest.python_classes,
             self.pytest.python_functions,
-            posixpath.basename(self.settings.legacy),
+            self.settings.legacy,
             posixpath.basename(self.settings.support),
         )
         cache = FactCache(project, self.vocabulary)

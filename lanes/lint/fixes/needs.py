@@ -88,8 +88,8 @@ class Needs:
             for name in names
             if _FOR_EVERY_TEST.fullmatch(name)
             or (isinstance(node, Function) and any(_fixture_options(node, "autouse")))
-            or (name in self._fixtures and (name in outside_names or name not in reached))
-            or (not isinstance(node, Function | ast.ClassDef) and _may_skip(node))
+            or (name in self._fixtures and name in outside_names)
+            or (names.isdisjoint(reached) and _runs_code(node))
         }
         self._effects = [
             node
@@ -133,6 +133,13 @@ class Needs:
                 ):
                     return True
         return False
+
+
+def _runs_code(node: ast.stmt) -> bool:
+    """Whether the statement might register something, as a decorator or a base class can."""
+    if isinstance(node, Function | ast.ClassDef):
+        return bool(node.decorator_list or getattr(node, "bases", None))
+    return any(isinstance(inner, ast.Call) for inner in ast.walk(node))
 
 
 def _may_skip(node: ast.stmt) -> bool:

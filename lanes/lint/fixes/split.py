@@ -17,8 +17,8 @@ from lanes.lint.reading.module import (
 )
 
 _WHOLE_MODULE = re.compile(
-    r"\b(globals|eval|exec)\(|\{__name__\}|\[__name__\]|__name__ *[+%]|(request|metafunc|node)\.module\b"
-    r"|mark\.(dependency|order|incremental)\b"
+    r"\b(globals|eval|exec)\(|\{__name__\}|\[__name__\]|__name__ *[+%]"
+    r"|(request|metafunc|node)\.module\b|mark\.(dependency|order|incremental)\b"
 )
 
 

@@ -59,7 +59,7 @@ def _facts(module: Module, vocabulary: Vocabulary, is_test: bool, in_tree: bool)
             and node.name not in test_names
             and not _CALLED_BY_PYTEST.fullmatch(node.name)
         ),
-        legacy_paths=tuple(folders.legacy_paths(module, vocabulary.legacy_name) if in_tree else ()),
+        legacy_paths=tuple(folders.legacy_paths(module, vocabulary.legacy) if in_tree else ()),
         folder_loops=tuple(folders.folder_loops(module) if is_test else ()),
         addresses=tuple(outside.addresses(module)),
         images=tuple(outside.images(module)),

@@ -15,11 +15,11 @@ _CHECKED_IN = re.compile(r"root|repo|request|config|testdata|data_?dir|fixture|g
 _TEMPORARY = re.compile(r"te?mp(?!l)", re.IGNORECASE)
 
 
-def legacy_paths(module: Module, legacy_name: str) -> list[int]:
+def legacy_paths(module: Module, legacy: str) -> list[int]:
     """The lines that use the store's name as part of a path. Other strings are only text."""
-    if legacy_name not in module.text:
+    *_, parent, name = ["", *legacy.split("/")]
+    if name not in module.text:
         return []
-    is_legacy = re.compile(rf"(^|[/\\]){re.escape(legacy_name)}([/\\]|$)").search
     lines = set()
     for node in ast.walk(module.tree):
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
@@ -28,9 +28,17 @@ def legacy_paths(module: Module, legacy_name: str) -> list[int]:
             parts = [*node.args, *(keyword.value for keyword in node.keywords)]
         else:
             continue
+        previous = ""
         for part in parts:
-            if any(map(is_legacy, _strings(module, part))) and not _is_scratch(module, node, part):
-                lines.add(part.lineno)
+            steps = [s for text in _strings(module, part) for s in re.findall(r"[^/\\]+", text)]
+            for step in steps:
+                # After any other folder's name, it is another folder of the same name.
+                is_legacy = step == name and previous in ("", ".", "..", parent)
+                if is_legacy and not _is_scratch(module, node, part):
+                    lines.add(part.lineno)
+                previous = step
+            if not steps:
+                previous = module.literal(getattr(part, "right", None))[0].rpartition("/")[2]
     return sorted(lines)
 
 

@@ -47,14 +47,17 @@ def _legacy_code(survey: Survey) -> Iterator[Finding]:
 
 def _legacy_access(survey: Survey) -> Iterator[Finding]:
     settings, modules = survey.settings, survey.modules
+    name = posixpath.basename(settings.legacy)
     for file in survey.in_places("root"):
         if not file.package:
             continue
         lines = list(file.facts.legacy_paths)
+        if lines and (survey.project.path / file.folder / name).exists():
+            lines = []  # the package has a folder of that name itself
         for entry in file.facts.imports:
             target = modules.target(file, entry.name)
             if (target and target[0].place == "legacy") or (
-                survey.vocabulary.legacy_name in entry.name
+                name in entry.name
                 and is_below(path := modules.spelled_path(file.folder, entry.name), settings.legacy)
                 and not is_below(path, settings.support)
             ):

@@ -19,7 +19,8 @@ def check(survey: Survey) -> Iterator[Finding]:
     yield from _declared_images(survey.project)
     declared = None
     for file in survey.files.values():
-        if file.place == "outside" and not survey.is_loaded(file):
+        reaches_out = file.facts.images or file.facts.addresses
+        if not reaches_out or (file.place == "outside" and not survey.is_loaded(file)):
             continue
         yield from _unpinned(file.path, file.facts.images)
         for address in file.facts.addresses if survey.settings.lint.undeclared_url != "off" else ():

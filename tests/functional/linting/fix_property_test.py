@@ -40,6 +40,7 @@ PIECES = [
     ("try:\n    import absent\nexcept ImportError:\n    absent = None", "", "absent is None"),
     ("pytestmark = pytest.mark.xfail", "", "True"),
     ("class Box:\n    size = 2", "", "Box().size == 2"),
+    ("codec = pytest.importorskip('json')", "", "codec.loads('1')"),
     ("SEEN = []", "", "SEEN.append(1) or len(SEEN) == 1"),
     ("@pytest.fixture(scope='module')\ndef log():\n    return []", "log", "not log or log.pop()"),
     ("import functools\n@functools.cache\ndef box():\n    return [1]", "", "box().pop()"),

@@ -178,6 +178,8 @@ PLAIN = both_use("", "")
         (both_use("f", "N = 0\n@pytest.fixture\ndef f(): global N; N += 1"), {}, "on N"),
         (both_use("", "def setup_module(): ..."), {}, "on setup_module"),
         (both_use("", "register()"), {}, "have an effect"),
+        (both_use("", "@register\ndef handler(): ..."), {}, "on handler"),
+        (both_use("", "server = start()"), {}, "on server"),
         (both_use("", "from os import *"), {}, "import *"),
         (both_use("", "TestMachine = Machine.TestCase"), {}, "made while importing"),
         (both_use("", "from .m import TestShared"), {}, "imported TestShared"),
@@ -186,7 +188,7 @@ PLAIN = both_use("", "")
         (both_use("", "A = 1; B = 2"), {}, "more than one statement"),
         ("import pytest\nC = pytest.param(1, marks=pytest.mark.functionallong)", {}, "some cases"),
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_what_is_unsafe_is_left_and_reported(lint, code, others, reason):
     shared = "import pytest\npytestmark = pytest.mark.functionallong\n"

@@ -163,6 +163,18 @@ def test_legacy_shims(lint):
     ]
 
 
+def test_other_folders_with_the_name_of_the_legacy_store_are_not_it(lint):
+    lint.project.write({"pyproject.toml": "[tool.lanes]\nlegacy = 'tests/data'"})
+    lint.write(
+        {
+            "a/x_test.py": "TOP / 'src' / 'data'\nopen('docs/data/x')\nTOP / 'tests' / 'data'",
+            "b/y_test.py": "HERE / 'data'",
+            "b/data/own.json": "",
+        }
+    )
+    assert lint.found() == ["legacy-access a/x_test.py:3"]
+
+
 def test_stray_tests(lint):
     lint.write(
         {
