@@ -71,7 +71,7 @@ def _is_scratch(module: Module, path: ast.expr, part: ast.expr | None = None) ->
             if isinstance(node, ast.Name) and node.id not in seen:
                 seen.add(node.id)
                 values = module.values(node)
-                is_given = None in values and node.id not in module.globals
+                is_given = None in values and values is not module.globals.get(node.id)
                 if _TEMPORARY.search(node.id) or (is_given and not _CHECKED_IN.search(node.id)):
                     return True
                 pending += filter(None, values)
@@ -93,9 +93,20 @@ def folder_loops(module: Module) -> list[int]:
         node.iter.lineno
         for node in module.nodes_near("for ")
         if isinstance(node, ast.For | ast.comprehension)
-        and any(
-            inner in listings
-            for part in ast.walk(node.iter)
-            for inner in (ast.walk(module.follow(part)) if isinstance(part, ast.Name) else [part])
-        )
+        and any(source in listings for source in _sources(module, node.iter))
     )
+
+
+def _sources(module: Module, iterable: ast.expr) -> list[ast.expr]:
+    """An iterable, and each that it is made from whole, as by `sorted` or a comprehension."""
+    found = [module.follow(iterable)]
+    for node in found:
+        parts: list[ast.expr] = []
+        if isinstance(node, ast.Call):
+            parts = node.args
+        elif isinstance(node, ast.ListComp | ast.GeneratorExp | ast.SetComp):
+            parts = [loop.iter for loop in node.generators]
+        elif isinstance(node, ast.BinOp):
+            parts = [node.left, node.right]
+        found += [part for part in map(module.follow, parts) if part not in found]
+    return found

@@ -52,6 +52,8 @@ def test_long_name_sees_through(lint, code):
         "def test_it(tmp_path): (tmp_path / 'tests/functional_test').mkdir()",
         "def test_it(out): assert 'tests/functional_test/testdata' in out",
         "def test_it(tmp_path):\n out = tmp_path / 'o'\n for f in out.iterdir(): ...",
+        "def out(): ...\ndef test_it(out):\n for f in out.iterdir(): ...",
+        "PAGES = list(DOCS.glob('*'))\ndef test_it(n):\n for line in PAGES[n].open(): ...",
         "import ast\ndef test_it():\n for node in ast.walk(TREE): ...",
         "import requests, responses\nresponses.get('https://a.test/')\n{}.get('https://a.test/')",
         "import requests\nrequests.get('http://127.0.0.1:1/')\nrequests.get(f'http://{H}/')",
