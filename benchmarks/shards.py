@@ -13,7 +13,7 @@ from lanes.report import timings
 
 # Only the division is measured, so each shard need only say which tests are its own.
 SKIP_ALL = (
-    "import pytest\n@pytest.hookimpl(tryfirst=True)\ndef pytest_runtest_setup(): pytest.skip()"
+    "import pytest\ndef pytest_runtest_setup(): pytest.skip()"
 )
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import pytest
 
 from lanes.engine import pulse
-from lanes.engine.parallel import xdist_bridge
+from lanes.engine.parallel import terminal, xdist_bridge
 from lanes.engine.parallel.estimates import Estimates
 from lanes.engine.parallel.files import FileView
 from lanes.engine.parallel.pool import Pool, Process
@@ -78,7 +78,8 @@ class Controller:
         previous = signal.signal(signal.SIGINT, lambda *_: self._end(KeyboardInterrupt()))
         try:
             while self._members:
-                self._turn()
+                with terminal.flushing_once(self._terminal):
+                    self._turn()
         finally:
             signal.signal(signal.SIGINT, previous)
             for member in self._members:

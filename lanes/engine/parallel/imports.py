@@ -18,7 +18,8 @@ from lanes.engine import pytest_bridge
 # Up to the first other statement, which might prepare the ground for a later import.
 _OPENING = re.compile(
     rb"""[ \t\r\n]+ | \#[^\n]* | [rRuU]?(?P<quotes>\"\"\"|''').*?(?P=quotes)
-    | (?P<statement> (?:import|from)[ ][\w .,*]+ (?:\((?:[\w\s,]|\#[^\n]*)*\))? ) (?=[\r\n\#]|\Z)""",
+    | (?P<statement> (?:import|from)[ ][\w .,*]+ (?:\((?:[\w\s,]|\#[^\n]*)*\))? )
+      (?=[\r\n\#]|\Z)""",
     re.VERBOSE | re.DOTALL,
 )
 

@@ -13,7 +13,7 @@ import pytest
 from lanes.engine import pytest_bridge
 from lanes.engine.heap import collector_resting
 from lanes.engine.limits import Limits
-from lanes.engine.parallel import hooks, xdist_bridge
+from lanes.engine.parallel import hooks, terminal, xdist_bridge
 from lanes.engine.parallel.collection import Collection, apply_changes
 from lanes.engine.parallel.link import Cursor, FrameReader, frame
 from lanes.engine.parallel.pool import Seat
@@ -109,6 +109,7 @@ class Worker:
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
+        terminal.mute(session.config)
         self._send("ready")
 
     @pytest.hookimpl(tryfirst=True)

@@ -1,0 +1,42 @@
+"""Sparing pytest's terminal reporter the work that nobody would see."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+
+def mute(config: pytest.Config) -> None:
+    """A worker's output is discarded, but hooks may still read its reporter's `stats`."""
+    reporter: Any = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter is None:
+        return
+
+    def count(report: pytest.TestReport) -> None:
+        if type(report) is pytest.TestReport and report.passed and not hasattr(report, "wasxfail"):
+            reporter.stats.setdefault("passed" if report.when == "call" else "", []).append(report)
+        else:
+            reporter.pytest_runtest_logreport(report)
+
+    replacements = {"pytest_runtest_logreport": count, "pytest_runtest_logstart": lambda *_: None}
+    for name, function in replacements.items():
+        for hook in getattr(config.hook, name).get_hookimpls():
+            if hook.plugin is reporter:
+                hook.function = function
+
+
+@contextlib.contextmanager
+def flushing_once(reporter: Any) -> Iterator[None]:
+    """One write for a batch of progress dots, not one for each."""
+    if reporter is None:
+        yield
+        return
+    reporter.flush = lambda: None
+    try:
+        yield
+    finally:
+        del reporter.flush
+        reporter.flush()
