@@ -12,9 +12,7 @@ from benchmarks.suites import CACHE, REAL
 from lanes.report import timings
 
 # Only the division is measured, so each shard need only say which tests are its own.
-SKIP_ALL = (
-    "import pytest\ndef pytest_runtest_setup(): pytest.skip()"
-)
+SKIP_ALL = "import pytest\ndef pytest_runtest_setup(): pytest.skip()"
 
 
 def main() -> int:

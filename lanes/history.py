@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,11 +15,16 @@ from lanes.state import State
 if TYPE_CHECKING:
     from lanes.results import StageResults
 
+SECONDS_WORTH_A_WORKER = 0.05
+_MAX_STAMPED_FILES = 50
+
 
 class FileHistory(msgspec.Struct, array_like=True):
     collect_seconds: float = 0.0
     failed: bool = False
     seconds_by_nodeid: dict[str, float] = {}
+    stamp: int = 0
+    """When it or its folders last changed. Set only by a whole run of a small lane."""
 
 
 History = dict[str, FileHistory]
@@ -44,4 +52,24 @@ def updated(old: History, stages: Sequence[StageResults], is_whole: bool) -> His
                 any(test.has_failed for test in tests) if tests else before.failed,
                 before.seconds_by_nodeid | {test.nodeid: test.duration for test in tests},
             )
+    if is_whole and len(history) <= _MAX_STAMPED_FILES:
+        for path, file in history.items():
+            file.stamp = _stamp(stages[0].project, path)
     return history
+
+
+def workers_worth_starting(project: Path, history: History) -> float:
+    """Infinite unless a whole run has measured exactly the test files that there are now."""
+    if not history or any(not f.stamp or f.stamp != _stamp(project, p) for p, f in history.items()):
+        return math.inf
+    tests = [seconds for file in history.values() for seconds in file.seconds_by_nodeid.values()]
+    work = sum(tests) + 0.0002 * len(tests) + sum(f.collect_seconds for f in history.values())
+    return max(min(len(tests), math.ceil(work / SECONDS_WORTH_A_WORKER)), 1)
+
+
+def _stamp(project: Path, path: str) -> int:
+    folders = list(Path(path).parents)
+    try:
+        return max(os.stat(project / p).st_ctime_ns for p in (path, *(folders[:-1] or folders)))
+    except OSError:
+        return 0

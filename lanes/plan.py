@@ -11,6 +11,7 @@ from lanes.config import NetworkMode, Project, Workers
 from lanes.context import Run
 from lanes.discovery import never_collected, outermost
 from lanes.engine.plan import Plan
+from lanes.history import workers_worth_starting
 from lanes.lane import Lane, Tier
 from lanes.report.slow import slow_threshold
 
@@ -79,7 +80,11 @@ def _existing(project: Project, lane: Lane, key: str, paths: Sequence[str]) -> l
 
 def engine_plan(run: Run, stage: Stage, options: Options, folder: Path) -> Plan:
     project, lane = run.project, run.lane
-    workers = lane.workers if options.workers is None else options.workers
+    wanted = lane.workers if options.workers is None else options.workers
+    workers = _cores() if wanted == "auto" else int(wanted)
+    if options.workers is None:
+        known = run.inputs.get("history", {})
+        workers = int(min(workers, workers_worth_starting(project.path, known)))
     chosen = (options.workers, lane.settings.workers, project.settings.workers)
     return Plan(
         lane=lane.name,
@@ -95,7 +100,7 @@ def engine_plan(run: Run, stage: Stage, options: Options, folder: Path) -> Plan:
         skip_inference="" if run.opted_in else f"real inference is off; set {lane.opt_in}=1",
         timeout=lane.timeout,
         slow_threshold=slow_threshold(),
-        workers=_cores() if workers == "auto" else int(workers),
+        workers=workers,
         workers_are_chosen=any(count is not None for count in chosen),
         scheduler=lane.scheduler,
         allows_remote=run.report.network == "open",

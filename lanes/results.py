@@ -18,7 +18,7 @@ from lanes.report.model import SlowStep, TestResult
 
 class StageResults:
     def __init__(self, run: Run, stage: Stage) -> None:
-        self._run, self.stage = run, stage
+        self._run, self.stage, self.project = run, stage, run.project.path
         self.planned: dict[str, list[str]] = {}
         self.collect_seconds: dict[str, float] = {}
         self.tests: dict[str, TestResult] = {}

@@ -17,6 +17,9 @@ from _pytest.warnings import catch_warnings_for_item
 def import_builtin_plugins() -> None:
     for name in default_plugins:
         importlib.import_module(f"_pytest.{name}")
+    for name in ("csv", "email.parser", "importlib.metadata._adapters", "pdb", "tomllib"):
+        with contextlib.suppress(ImportError):  # what pytest imports while it starts
+            importlib.import_module(name)
 
 
 def recording_warnings(

@@ -10,8 +10,8 @@ UNKNOWN_TEST_SECONDS = 0.005
 OVERHEAD_SECONDS = 0.0002
 """pytest's own work around a test, which its duration leaves out."""
 
-History = Mapping[str, tuple[float, bool, Mapping[str, float]]]
-"""For each file: the seconds to collect it, whether it failed, and each test's seconds."""
+History = Mapping[str, tuple[float, bool, Mapping[str, float], int]]
+"""The supervisor's FileHistory for each file: collection time, failure, and each test's time."""
 
 
 class Estimates:
@@ -46,6 +46,6 @@ class Estimates:
         """Which worker collects each known file: longest first, to whoever has least."""
         totals: dict[Unit, float] = {
             (path,): collecting + sum(tests.values()) + OVERHEAD_SECONDS * (1 + len(tests))
-            for path, (collecting, _, tests) in self._history.items()
+            for path, (collecting, _, tests, _) in self._history.items()
         }
         return {path: owner for (path,), owner in deal(totals, workers)[0].items()}

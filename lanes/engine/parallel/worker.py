@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import warnings
@@ -222,4 +223,10 @@ class Worker:
             output["usage_error"] = [str(message) for message in error.args]
         result = yield
         self._send("finished", output, ring=True)
+        return result
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_unconfigure(self) -> Generator[None, object, object]:
+        result = yield
+        gc.freeze()  # pytest has just swept up the tests' garbage, and would sweep once more
         return result

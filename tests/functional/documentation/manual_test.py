@@ -50,7 +50,9 @@ def test_settings_commands_and_links_are_real(page, tmp_path):
                 read_toml(tmp_path / "example.toml")["tool"]["lanes"], Settings, source=page
             )
         for line in (
-            re.findall(r"(?m)^(?:\w+=\S+ )*lanes (\w.*)", text.replace("\\\n", "")) if language == "sh" else ()
+            re.findall(r"(?m)^(?:\w+=\S+ )*lanes (\w.*)", text.replace("\\\n", ""))
+            if language == "sh"
+            else ()
         ):
             command, *words = shlex.split(line, comments=True)
             parser_of(command).parse_args(words[: words.index("--")] if "--" in words else words)

@@ -90,3 +90,12 @@ def test_a_file_that_imports_differently_later_stays_where_it_was(project):
     )
     project.lanes("run").expect(0)
     assert set(project.outcomes().values()) == {"passed"}
+
+
+def test_no_more_workers_start_than_the_work_can_use(project):
+    counting = "import os\ndef test_it(): assert os.environ['PYTEST_XDIST_WORKER_COUNT'] == os.environ['N']"
+    project.write({"tests/a/a_test.py": counting})
+    for workers in "21":
+        project.lanes("run", env={"N": workers}).expect(0)
+    project.write({"tests/b/b_test.py": "def test_it(): pass"})
+    project.lanes("run", env={"N": "2"}).expect(0)
