@@ -69,7 +69,8 @@ def workers_worth_starting(project: Path, history: History) -> float:
 
 def _stamp(project: Path, path: str) -> int:
     folders = list(Path(path).parents)
+    places = [Path(path), *(folders[:-1] or folders)]  # reports and caches change the top folder
     try:
-        return max(os.stat(project / p).st_ctime_ns for p in (path, *(folders[:-1] or folders)))
+        return max(os.stat(project / place).st_ctime_ns for place in places)
     except OSError:
         return 0
