@@ -133,6 +133,8 @@ def _outcome_of(report: pytest.TestReport, is_subtest: bool) -> str | None:
 
 def _explain(report: pytest.TestReport | pytest.CollectReport) -> dict[str, str]:
     details = _printable(report.longreprtext) if report.failed else ""
+    if hasattr(report, "node"):  # pytest opens it with a line about the worker
+        details = details.partition("\n")[2].lstrip("\n")
     return {"message": _message(report), "details": details}
 
 
@@ -144,7 +146,7 @@ def _message(report: pytest.TestReport | pytest.CollectReport) -> str:
     elif crash := getattr(report.longrepr, "reprcrash", None):
         text = crash.message
     else:
-        lines = report.longreprtext.splitlines()
+        lines = str(report.longrepr).splitlines()
         text = next((line[1:] for line in lines if line.startswith("E ")), "\n".join(lines))
     return _printable(text.strip().partition("\n")[0][:500])
 

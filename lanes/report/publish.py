@@ -53,7 +53,7 @@ def _reruns(run: Run, options: Options, stages: Sequence[StageResults]) -> Itera
                 file = run.report_dir / "sequences" / f"{sequences}.txt"
                 lines = "".join(f"{_address(each)}\n" for each in (*before, test))
                 write_atomically(file, lines.encode())
-                nearest = ", ".join(each.nodeid for each in before[-3:])
+                nearest = before[-1].nodeid
                 yield f"  or after the {len(before)} before it in {test.worker} (last: {nearest}):"
                 yield f"  {shlex.join([*command, '-n', '0', '--', f'@{file}'])}"
 

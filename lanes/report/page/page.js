@@ -52,7 +52,7 @@ const code = (...children) => element("td", "code", ...children);
 function evidenceOf(test, ...heading) {
   const node = element("details", statusOf(test), element("summary", "", ...heading));
   for (const text of [test.details || test.message, test.output]) {
-    if (text) node.append(element("pre", "", text));
+    if (text) node.append(element("pre", "", text.trimEnd()));
   }
   return node;
 }
