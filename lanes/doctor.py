@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 from lanes import requirements
 from lanes.config import Project
 from lanes.context import open_run
-from lanes.engine.containers_api import ContainerError, Engine
+from lanes.engine.containers.api import ContainerError, Engine
 from lanes.errors import LanesError, PreconditionError
 from lanes.lane import Lane, all_lanes
 from lanes.resources import DEFAULT_SET

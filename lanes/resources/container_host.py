@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 
 from lanes.context import Run
-from lanes.engine.containers_api import DIALER_VARIABLE, LABELS_VARIABLE, ContainerError, Engine
+from lanes.engine.containers.api import DIALER_VARIABLE, LABELS_VARIABLE, ContainerError, Engine
 from lanes.errors import PreconditionError
 from lanes.processes import ProcessTree
 from lanes.resources.keys import sha256_of_text
@@ -30,7 +30,7 @@ def hosted_containers(run: Run, store: Store) -> Iterator[None]:
     labels = project | {_RUN: os.urandom(8).hex()}
     path = str(run.scratch / "containers")
     run.environment |= {LABELS_VARIABLE: json.dumps(labels), DIALER_VARIABLE: path}
-    run.plugins.append("lanes.engine.containers")
+    run.plugins.append("lanes.engine.containers.plugin")
     try:
         _remove_abandoned(store, project)
         with _owning(store, labels), socket.socket(socket.AF_UNIX) as listener:

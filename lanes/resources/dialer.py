@@ -13,7 +13,7 @@ import sys
 import threading
 from pathlib import Path
 
-from lanes.engine.containers_api import ContainerError, Engine
+from lanes.engine.containers.api import ContainerError, Engine
 
 _CLONE_NEWNET = 0x40000000
 CONNECT_TIMEOUT = 10

@@ -6,7 +6,7 @@ import json
 import tarfile
 from typing import Any
 
-from lanes.engine.containers_api import IMAGES_VARIABLE, ContainerError, Engine
+from lanes.engine.containers.api import IMAGES_VARIABLE, ContainerError, Engine
 from lanes.errors import PreconditionError
 from lanes.resources.sets import ResourceSet
 

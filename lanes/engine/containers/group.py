@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
-from lanes.engine.containers_api import IMAGES_VARIABLE, LABELS_VARIABLE, ContainerError, Engine
-from lanes.engine.containers_ports import Forward, dial
+from lanes.engine.containers.api import IMAGES_VARIABLE, LABELS_VARIABLE, ContainerError, Engine
+from lanes.engine.containers.ports import Forward, dial
 
 
 class Container:

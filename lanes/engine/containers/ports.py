@@ -7,7 +7,7 @@ import os
 import socket
 import threading
 
-from lanes.engine.containers_api import DIALER_VARIABLE, ContainerError
+from lanes.engine.containers.api import DIALER_VARIABLE, ContainerError
 
 
 def dial(container: str, port: int) -> socket.socket | None:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import pytest
 
-from lanes.engine.containers_group import Containers
-from lanes.engine.containers_libraries import confine_libraries
+from lanes.engine.containers.group import Containers
+from lanes.engine.containers.libraries import confine_libraries
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -8,8 +8,8 @@ from typing import Any
 
 import pytest
 
-from lanes.engine.containers_api import ContainerError
-from lanes.engine.containers_group import Containers
+from lanes.engine.containers.api import ContainerError
+from lanes.engine.containers.group import Containers
 
 
 def confine_libraries(group: Containers, patch: pytest.MonkeyPatch) -> None:

@@ -1,0 +1,1 @@
+"""Containers of declared images, as the tests start and reach them."""
