@@ -9,13 +9,16 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from lanes.config import NetworkMode, Project
 from lanes.lane import Lane
 from lanes.report.model import Report
+
+if TYPE_CHECKING:
+    from lanes.processes import ProcessTree
 
 
 class Run(msgspec.Struct, kw_only=True):
@@ -48,6 +51,8 @@ class Run(msgspec.Struct, kw_only=True):
     """True where only a part of the lane is asked for, such as a shard, which may hold no test."""
     pytest_output: Path | None = None
     """A file for pytest's output, in place of ours."""
+    warm_start: Callable[[list[str], dict[str, str]], ProcessTree | None] | None = None
+    """Hands boot's arguments to an interpreter that is already up, if one has those variables."""
 
 
 @contextlib.contextmanager

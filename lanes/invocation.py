@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -50,30 +51,12 @@ def _supervise(
     run: Run, plan: Plan, arguments: Sequence[str], interrupts: Interrupts, results: StageResults
 ) -> None:
     is_attached = _wants_terminal(run, plan, arguments)
-    skips_long = "long" not in plan.in_root and "short" in plan.in_root
-    environment = {**run.environment, _SKIP_LONG_VARIABLE: "1" if skips_long else "0"}
     results.follow(Path(plan.folder))
     watchdog = Watchdog(plan.folder)
     # At a debugger's prompt, Ctrl-C is the debugger's.
     is_debugging = is_attached and not {"--pdb", "--trace"}.isdisjoint(arguments)
     with interrupts.deferred(ignoring=signal.SIGINT if is_debugging else None):
-        output = None
-        if run.pytest_output:
-            output = os.open(run.pytest_output, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
-        try:
-            tree = ProcessTree(
-                [run.python, "-c", boot.COMMAND, plan.as_argument(), *arguments],
-                cwd=run.project.path,
-                env=environment,
-                stdin=None if is_attached or not os.isatty(0) else subprocess.DEVNULL,
-                output=output,
-                foreground=is_attached,
-            )
-        except OSError as error:
-            raise requirements.unusable(run.python, error.strerror or str(error)) from None
-        finally:
-            if output:
-                os.close(output)
+        tree = _start(run, [plan.as_argument(), *arguments], results.stage, is_attached)
         with tree:
             try:
                 _wait(run, tree, watchdog, interrupts, results, is_attached)
@@ -88,6 +71,29 @@ def _supervise(
     results.status = tree.returncode
     run.report.notes += [f"Ended a process that the tests left running: {c}" for c in tree.leaked]
     results.check_interpreter()
+
+
+def environment_of(run: Run, stage: Stage) -> dict[str, str]:
+    skips_long = "long" not in stage.in_root and "short" in stage.in_root
+    return {**run.environment, _SKIP_LONG_VARIABLE: "1" if skips_long else "0"}
+
+
+def _start(run: Run, arguments: list[str], stage: Stage, is_attached: bool) -> ProcessTree:
+    environment = environment_of(run, stage)
+    if run.warm_start and not is_attached and (tree := run.warm_start(arguments, environment)):
+        return tree
+    with open(run.pytest_output, "wb") if run.pytest_output else contextlib.nullcontext() as output:
+        try:
+            return ProcessTree(
+                [run.python, "-c", boot.COMMAND, *arguments],
+                cwd=run.project.path,
+                env=environment,
+                stdin=None if is_attached or not os.isatty(0) else subprocess.DEVNULL,
+                output=output.fileno() if output else None,
+                foreground=is_attached,
+            )
+        except OSError as error:
+            raise requirements.unusable(run.python, error.strerror or str(error)) from None
 
 
 def _wait(

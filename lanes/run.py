@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from lanes import history, verdict
@@ -16,7 +18,7 @@ from lanes.impact.failures import failed_tests
 from lanes.interrupts import Interrupts
 from lanes.invocation import run_stage
 from lanes.lane import Lane
-from lanes.network.step import isolated_network
+from lanes.network.step import Network, isolated_network
 from lanes.plan import Options, Stage, stages_of
 from lanes.report import terminal
 from lanes.report.assemble import assemble
@@ -50,10 +52,7 @@ def run_lane(
     ):
         clear_reports(run)
         try:
-            check_opt_in(run)
-            take_shard(run, options)
-            admit_outside_services(run)
-            with prepared_resources(run), isolated_network(run), running_services(run):
+            with ready_to_test(run, options):
                 changes = _find_changes(run, options, why) if changed else None
                 exit_code = run_tests(run, stages, options, interrupts, done, changes)
         except LanesError as error:
@@ -64,6 +63,16 @@ def run_lane(
         with interrupts.deferred():
             exit_code = settle(run, done, exit_code, changes)
             return conclude(run, options, done, exit_code)
+
+
+@contextlib.contextmanager
+def ready_to_test(run: Run, options: Options) -> Iterator[Network]:
+    """The steps before pytest. Each cleans up after itself."""
+    _check_opt_in(run)
+    take_shard(run, options)
+    admit_outside_services(run)
+    with prepared_resources(run), isolated_network(run) as network, running_services(run):
+        yield network
 
 
 def checked_stages(project: Project, lane: Lane) -> list[Stage]:
@@ -77,7 +86,7 @@ def _find_changes(run: Run, options: Options, why: bool) -> Changes:
     return Changes(run, options, why=why)
 
 
-def check_opt_in(run: Run) -> None:
+def _check_opt_in(run: Run) -> None:
     if run.opted_in:
         return
     text = f"Real inference did not run. Set {run.lane.opt_in}=1 to turn it on."

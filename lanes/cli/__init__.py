@@ -14,6 +14,7 @@ from lanes.errors import Exit, LanesError, UsageError, suggest
 
 COMMANDS = {
     "run": "run a lane",
+    "watch": "run the tests that each save affects",
     "list": "show a lane's packages and files, and why each is in or out",
     "lint": "check lane boundaries and helper placement",
     "resources": "declare, fetch, bundle and verify test resources",

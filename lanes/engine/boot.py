@@ -16,11 +16,18 @@ if sys.version_info < (3, 10): sys.exit({CANNOT_START})
 if sys.path[0] == "": del sys.path[0]
 __import__("lanes.engine.boot").engine.boot.main()"""
 """For `python -c`. As with the `pytest` command, the current folder does not lead the path."""
+WARM = "--lanes-warm"
+"""In place of the plan, before a folder with the three files below."""
+WARM_MODULES, WARM_BELL, WARM_ARGUMENTS = "modules.json", "bell", "arguments.json"
 
 
 def main() -> NoReturn:
     gc.disable()  # until pytest is imported
     plan_argument, *arguments = sys.argv[1:]
+    if plan_argument == WARM:
+        from lanes.engine.impact.warm import warm_up
+
+        plan_argument, *arguments = warm_up(*arguments)
     plan = Plan.parse(plan_argument.removeprefix(f"{OPTION}="))
     sys.argv = ["pytest", *arguments]
     # Registered first, so it runs last: it only spares Python's final sweeps over the heap.

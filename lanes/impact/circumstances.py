@@ -13,9 +13,11 @@ from lanes.engine.impact.facts import digest_of
 from lanes.impact.world import World, is_by_product
 from lanes.plan import Options, Stage
 from lanes.pytest_settings import read_pytest_settings
+from lanes.resources import MANIFESTS
 from lanes.resources.step import prepared_set
 
-_CONFIGURATION = (
+RESOURCES = os.path.dirname(MANIFESTS)
+CONFIGURATION = (
     "pytest.ini",
     ".pytest.ini",
     "pytest.toml",
@@ -55,7 +57,7 @@ class Circumstances:
                 folders.add(folder)
                 folder = folder.rpartition("/")[0]
         conftests = [os.path.join(folder, "conftest.py") for folder in sorted(folders)]
-        configuration = [*_CONFIGURATION, *(f for f in files if f.endswith(_CONFIGURATION))]
+        configuration = [*CONFIGURATION, *(f for f in files if f.endswith(CONFIGURATION))]
         configuration += [word[1:] for word in self.words if word.startswith("@")]
         python = os.stat(run.python) if os.path.exists(run.python) else None
         ready = prepared_set(run)
@@ -68,8 +70,8 @@ class Circumstances:
                 [name for name in conftests if os.path.exists(world.path(name))],
                 sorted(item for item in os.environ.items() if _EARLY_VARIABLES.fullmatch(item[0])),
                 (run.report.network, run.opted_in, run.resource_set),
+                world.value(facts.TREE, RESOURCES),
                 ready and (ready.responses, ready.files, sorted(ready.environment)),
-                ready and [value for value in ready.environment.values() if "sha256" in value],
                 sorted((evidence.name, evidence.sha256) for evidence in run.report.evidence),
             )
         )

@@ -57,7 +57,10 @@ class Memory(msgspec.Struct):
     """By digest. A source is parsed only once it has changed."""
     outlines: dict[str, Outline] = {}
     outputs: set[bytes] = set()
-    installed_modules: list[str] = []
+    installed_modules: dict[str, bool] = {}
+    """Those that collection imports, and whether `lanes watch` may import each in advance."""
+    submodules: list[str] = []
+    """Those of the project's packages that are loaded once every file is collected."""
     tidy_size: int = 0
 
     def forget(self, nodeids: Collection[str]) -> bool:

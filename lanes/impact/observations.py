@@ -19,7 +19,8 @@ class Observations:
         self.ids: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self.left_out: set[str] = set()
         self.tests: dict[str, list[int]] = {}
-        self.installed_modules: dict[str, None] = {}
+        self.installed_modules: list[tuple[str, bool]] = []
+        self.submodules: dict[str, None] = {}
         self._fixtures: dict[int, list[int]] = {}
         self._processes: defaultdict[str, list[int]] = defaultdict(list)
 
@@ -31,7 +32,7 @@ class Observations:
         subject: str,
         name: Any,
         own: list[int],
-        *more: list[str],
+        *more: list[Any],
     ) -> None:
         numbers, table = self.numbers, self._processes[process]
         table += [numbers.setdefault((kind, a, b), len(numbers)) for kind, a, b in new]
@@ -47,8 +48,9 @@ class Observations:
             self._fixtures[table[name]] = found
         elif subject == "broken fixture":
             self._fixtures.pop(table[name], None)
-        elif more:
-            self.installed_modules.update(dict.fromkeys(more[0]))
+        elif subject == "imported":
+            self.installed_modules += more[0]
+            self.submodules.update(dict.fromkeys(more[1]))
 
     def with_fixtures(self, found: set[int]) -> set[int]:
         """A fixture that was not torn down cleanly stays in as a fact that cannot be checked."""

@@ -66,7 +66,11 @@ class ChangedStage:
         self._instruct()
 
     def _instruct(self) -> None:
-        self._run.inputs["standing"] = {"files": self._settled, "tests": list(self._standing)}
+        self._run.inputs["standing"] = {
+            "files": self._settled,
+            "tests": list(self._standing),
+            "submodules": self.memory.submodules if self._settled else [],
+        }
         self._run.listeners["used"] = self.seen.add
         if self.needs_pytest:
             self._before.files_below(".")  # to notice a file that goes while tests run
@@ -106,9 +110,11 @@ class ChangedStage:
 
         known, seen, results = self.memory, self.seen, self.results
         known.outputs.update(map(os.fsencode, seen.outputs()))
-        known.installed_modules = list(
-            dict.fromkeys(known.installed_modules) | seen.installed_modules
-        )
+        for name, is_safe in seen.installed_modules:
+            known.installed_modules[name] = is_safe and known.installed_modules.get(name, True)
+        if not self._is_narrowed:
+            earlier = known.submodules if self._settled else []
+            known.submodules = list(dict.fromkeys(earlier) | seen.submodules)
         recording = Recording(known, seen, self._before, self._world(known.outputs), began)
         for path, ids in seen.ids.items():
             file = known.files.setdefault(path, File())

@@ -92,7 +92,7 @@ class World:
             return is_same and self._times.get(name, moment) < moment
         if kind in (facts.TREE, facts.NATIVE):
             files = self._files_of(kind, name)
-            return files == self._without_outputs(before._files_of(kind, name)) and all(
+            return files == self.without_outputs(before._files_of(kind, name)) and all(
                 self._times.get(file, 0) < moment for file in files
             )
         if kind == facts.PACKAGES:
@@ -183,10 +183,10 @@ class World:
                 [os.path.relpath(self.path(folder), project.path)],
                 lambda path: path not in skipped and not is_by_product(path),
             )
-            self._trees[folder] = self._without_outputs(f for f in found if not is_by_product(f))
+            self._trees[folder] = self.without_outputs(f for f in found if not is_by_product(f))
         return self._trees[folder]
 
-    def _without_outputs(self, files: Iterable[str]) -> list[str]:
+    def without_outputs(self, files: Iterable[str]) -> list[str]:
         return [file for file in files if file not in self._outputs and file not in self._logs]
 
     @functools.cached_property

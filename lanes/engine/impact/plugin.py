@@ -5,9 +5,12 @@ PYTEST_DONT_REWRITE: it has no assertions, and rewriting costs start-up time.
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import importlib
 import itertools
 import os
+import sys
 from collections import Counter
 from collections.abc import Generator
 from pathlib import Path
@@ -21,6 +24,7 @@ from lanes.engine.impact.trail import Span
 from lanes.engine.parallel.files import describe, function_of
 from lanes.engine.plan import EventLog, Plan
 from lanes.engine.plugin import EVENTS, PLAN
+from lanes.engine.pytest_bridge import recording_warnings
 
 
 def pytest_addoption() -> None:
@@ -39,8 +43,10 @@ class Impact:
         standing = plan.read_input("standing") or {}
         self._standing_files = set(standing.get("files", ()))
         self._standing_tests = set(standing.get("tests", ()))
+        self._config, self._submodules = config, standing.get("submodules", ())
         self._process = os.urandom(6).hex()
         self._facts_told = 0
+        self._has_told_imports = False
         self._common_told: set[int] = set()
         self._collected: dict[str, Span] = {}
         self._fixtures: dict[object, int] = {}
@@ -101,10 +107,22 @@ class Impact:
             if span := self._collected.pop(path, None):
                 ids = [item.nodeid for item in own]
                 self._tell("file", path, span.found, ids, [item.nodeid for item in standing])
+        if not self._has_told_imports:  # a later collection comes after some tests
+            self._has_told_imports = True
+            self._import_submodules()
+            self._tell("imported", "", set(), *self._tracer.loaded_modules())
         if left_out:
             config.hook.pytest_deselected(items=[item for item in items if item in left_out])
             items[:] = [item for item in items if item not in left_out]
         return result
+
+    def _import_submodules(self) -> None:
+        """Tests lean on what other files import, and those files may have been left out."""
+        with recording_warnings(self._config, "collect"):
+            for name in self._submodules:
+                if name not in sys.modules and name.partition(".")[0] in sys.modules:
+                    with contextlib.suppress(Exception, pytest.skip.Exception):
+                        importlib.import_module(name)
 
     def _standing_among(self, items: list[pytest.Item]) -> list[pytest.Item]:
         standing = [item for item in items if item.nodeid in self._standing_tests]
@@ -182,4 +200,4 @@ class Impact:
             return (yield)
         finally:
             self._tracer.note_modules()
-            self._tell("process", "", set(), self._tracer.installed)
+            self._tell("process", "", set())

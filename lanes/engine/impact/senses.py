@@ -29,6 +29,7 @@ class Senses:
         self._trail, self._places, self._calls = trail, places, calls
         self._busy: set[int] = set()
         self._offers: dict[str, dict[str, str]] = {}
+        self.modules_before_setenv: set[str] | None = None
         self._handlers: dict[str, Callable[..., None]] = {
             "open": self._on_open,
             "exec": self._on_exec,
@@ -36,6 +37,8 @@ class Senses:
             "os.mkdir": self._on_create,
             "os.listdir": self._on_list,
             "os.scandir": self._on_list,
+            "os.putenv": self._on_setenv,
+            "os.unsetenv": self._on_setenv,
             "os.utime": self._on_touch,
             "os.chmod": self._on_touch,
             "os.rename": self._on_move,
@@ -115,6 +118,15 @@ class Senses:
     def find_spec(self, name: str, path: Sequence[str] | None, _target: object = None) -> None:
         """As the first finder it finds nothing, but learns where a new file would be found."""
         self._handle(self._on_import, None, (name.rpartition(".")[2], path))
+
+    def forget_folders(self) -> None:
+        self._offers.clear()
+
+    def _on_setenv(self, frame: FrameType, *_: object) -> None:
+        if self.modules_before_setenv is None and not (
+            self._places.is_runner(frame) or self._places.is_installed_import(frame)
+        ):
+            self.modules_before_setenv = set(sys.modules)
 
     def _on_import(self, _: None, module: str, folders: Sequence[str] | None) -> None:
         if facts.is_test_module(module):

@@ -21,17 +21,17 @@ _namespace_of = vars(ModuleType)["__dict__"].__get__  # it does not wake a lazy 
 class Tracer:
     def __init__(self, project: str) -> None:
         self.trail, self.places = Trail(), Places(project)
-        self.installed: list[str] = []
-        """The installed modules that are loaded, oldest first."""
+        self._installed: list[str] = []
+        self._submodules: list[str] = []
         self._modules: set[str] = set()
         self._between = Span(self.trail.common)
         self._claims = 0
         self.trail.enter(self._between)
         self.calls = follow_calls(self.trail, self.places)
-        self._senses = Senses(self.trail, self.places, self.calls)
+        self.senses = Senses(self.trail, self.places, self.calls)
         for folder in self.places.site_folders:
             self.trail.note_for_all(facts.PACKAGES, self.places.name(folder))
-        self._senses.install()
+        self.senses.install()
 
     def begin(self, span: Span) -> None:
         """What runs outside every span that was begun here counts for all tests."""
@@ -51,7 +51,7 @@ class Tracer:
 
     def _check(self) -> None:
         if not self.calls.is_intact():
-            self._senses.note_unseen()
+            self.senses.note_unseen()
 
     def common(self) -> set[int]:
         if self._between.depth:
@@ -59,6 +59,14 @@ class Tracer:
         if len(sys.modules) != len(self._modules):
             self.note_modules()
         return self.trail.common
+
+    def loaded_modules(self) -> tuple[list[tuple[str, bool]], list[str]]:
+        """Installed ones, and whether each came before the project could have configured it.
+        Then the submodules of the project's packages."""
+        self.note_modules()
+        early = self.senses.modules_before_setenv
+        installed = [(name, early is None or name in early) for name in self._installed]
+        return installed, self._submodules
 
     def note_modules(self) -> None:
         """Count as a whole each loaded module that is not followed function by function."""
@@ -71,14 +79,18 @@ class Tracer:
             elif name in _RUN_BYTECODE_UNSEEN:
                 trail.note_for_all(facts.TREE, ".")
             file = _namespace_of(module).get("__file__")
-            if not isinstance(file, str) or places.sources.get(file):
+            if not isinstance(file, str):
                 continue
-            if places.is_watched(path := absolute(file)) and facts.entry_at(path)[0] == "-":
+            if places.sources.get(file):
+                package, _, last = name.rpartition(".")
+                if package and last != "conftest" and not facts.is_test_module(last):
+                    self._submodules.append(name)
+            elif places.is_watched(path := absolute(file)) and facts.entry_at(path)[0] == "-":
                 trail.note_for_all(facts.FILE, places.name(path))
                 if path.endswith(".so") and not name.startswith("coverage."):
                     trail.note_for_all(facts.NATIVE, places.name(path))
                 if is_installed(path):
-                    self.installed.append(name)
+                    self._installed.append(name)
         self._modules = set(modules)
 
 

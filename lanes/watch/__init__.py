@@ -1,0 +1,1 @@
+"""`lanes watch`: running what each save affects, with the lane kept ready."""
