@@ -105,14 +105,10 @@ def run_tests(
 ) -> Exit:
     terminal.print_header(run.report)
     for stage in stages:
-        done.append(results := StageResults(run, stage))
-        if changes and not changes.narrow(results):
-            continue
-        run.inputs["history"] = history.load_history(run.project.state, run.lane.name)
-        run_attempts(run, options, interrupts, results)
+        fault = _test_stage(run, stage, options, interrupts, done, changes)
         if interrupts.count:
             return Exit.INTERRUPTED
-        if fault := verdict.stage_fault(run, results):
+        if fault:
             if stage is not stages[-1]:
                 run.report.notes.append("The `before` stage did not pass, so the rest did not run.")
             break
@@ -122,6 +118,26 @@ def run_tests(
     if problem:
         run.report.problems.append(problem)
     return exit_code
+
+
+def _test_stage(
+    run: Run,
+    stage: Stage,
+    options: Options,
+    interrupts: Interrupts,
+    done: list[StageResults],
+    changes: Changes | None,
+) -> tuple[Exit, str] | None:
+    while True:
+        done.append(results := StageResults(run, stage))
+        if changes and not changes.narrow(results):
+            return None
+        run.inputs["history"] = history.load_history(run.project.state, run.lane.name)
+        run_attempts(run, options, interrupts, results)
+        fault = verdict.stage_fault(run, results)
+        if not (changes and changes.must_start_over(can=not (fault or interrupts.count))):
+            return fault
+        done.pop()
 
 
 def settle(run: Run, done: list[StageResults], exit_code: Exit, changes: Changes | None) -> Exit:

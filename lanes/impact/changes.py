@@ -56,6 +56,15 @@ class Changes:
             stage.leave_out(self._just_ran)
         return stage.needs_pytest
 
+    def must_start_over(self, can: bool) -> bool:
+        """Whether the stage that has just run has shown that nothing may be left out of it."""
+        cause = self.stages[-1].distrust_after_side_effect() if self.stages else ""
+        if cause and can:
+            self.stages.pop()
+            text = f"lanes: importing {cause} may affect any test, so all of them run"
+            print(_one_line(text), flush=True)
+        return bool(cause and can)
+
     @property
     def left_out(self) -> int:
         return sum(stage.left_out for stage in self.stages)

@@ -61,12 +61,12 @@ def _digest(text: str) -> bytes:
     return hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=12).digest()
 
 
-def changed_parts(old: Outline, new: Outline) -> Outline:
+def changed_parts(old: Outline, new: Outline) -> set[str]:
     """The parts of `old` that `new` does not have as they were."""
+    if not old:
+        return {""}
     return {
-        name: part
-        for name, part in old.items()
-        if name not in new or new[name].digest != part.digest
+        name for name, part in old.items() if name not in new or new[name].digest != part.digest
     }
 
 

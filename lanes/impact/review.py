@@ -27,7 +27,7 @@ _CAUSES = {
 class Review:
     def __init__(self, memory: Memory, world: World, *, trusts_skips: bool) -> None:
         self._memory, self._world = memory, world
-        self._differences: dict[tuple[str, str], Outline] = {}
+        self._differences: dict[tuple[str, str], set[str]] = {}
         self._causes: dict[int, str] = {}
         values: dict[tuple[str, bytes], str] = {}
         for position, fact in enumerate(memory.facts):
@@ -84,14 +84,18 @@ class Review:
         name = os.fsdecode(fact.name)
         if fact.kind not in (facts.MODULE, facts.FUNCTION):
             return _CAUSES[fact.kind].format(name)
-        old = self._outline(fact.value, None)
-        if (fact.value, value) not in self._differences:
-            self._differences[fact.value, value] = changed_parts(old, self._outline(value, name))
-        changed = self._differences[fact.value, value]
-        if not old or "" in changed:
+        changed = self.difference(name, fact.value, value)
+        if "" in changed:
             return f"{name} changed outside its functions' bodies"
-        function = function_at(old, fact.line) if changed else ""
+        function = function_at(self._outline(fact.value, None), fact.line) if changed else ""
         return f"{function} in {name} changed" if function in changed else ""
+
+    def difference(self, name: str, old: str, new: str) -> set[str]:
+        """The parts of a remembered source that the file does not have now."""
+        if (old, new) not in self._differences:
+            outlines = self._outline(old, None), self._outline(new, name)
+            self._differences[old, new] = changed_parts(*outlines)
+        return self._differences[old, new]
 
     def _outline(self, digest: str, name: str | None) -> Outline:
         memory = self._memory

@@ -7,6 +7,7 @@ import os
 from collections.abc import Collection
 
 from lanes.context import Run
+from lanes.engine.impact import facts
 from lanes.engine.paths import is_long_file
 from lanes.impact import memory
 from lanes.impact.circumstances import Circumstances
@@ -91,12 +92,26 @@ class ChangedStage:
             whole.tests[str(ending)] = TestResult("", ending[0], 0.0, inference=ending[1])
         return whole
 
+    def distrust_after_side_effect(self) -> str:
+        """Drop every pass if this run imported code that could undo them. Returns its file."""
+        if not self.left_out:
+            return ""
+        from lanes.impact.effects import new_side_effect
+
+        names = [name for kind, name, _ in self.seen.numbers if kind == facts.MODULE]
+        if cause := new_side_effect(names, self.memory, self.review, self._before):
+            for file in self.memory.files.values():
+                file.passes.clear()
+            memory.save(self._run.project.state, self.name, self.memory)
+        return cause
+
     def remember(self, failed: Collection[str], began: int, *, is_vouched: bool) -> list[str]:
         """Returns what changed during the run, so that the tests that used it must run again."""
         unsure: list[str] = []
         if self.needs_pytest:
             self.memory.layout = ""
             if is_vouched:
+                self.distrust_after_side_effect()  # where an error has cut the stage short
                 unsure = self._record(failed, began)
             for error in self._run.report.collection_errors:
                 self.memory.files.get(error.path, File()).groups = ()

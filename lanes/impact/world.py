@@ -14,6 +14,7 @@ from lanes.context import Run
 from lanes.discovery import walk
 from lanes.engine.impact import facts
 from lanes.engine.impact.facts import digest_of
+from lanes.engine.impact.places import is_installed
 
 MAX_HASHED_BYTES = 32 << 20
 """A larger file is compared by its size and times."""
@@ -109,9 +110,9 @@ class World:
             status = os.stat(path)
             if stat.S_ISREG(status.st_mode):
                 digest = self._digests.of(path, status)
-                self._times[name] = os.stat(
-                    path
-                ).st_ctime_ns  # after, so that no edit falls between
+                status = os.stat(path)  # again, so that no edit falls in between
+                # uv shares installed files between environments, and each new link sets ctime.
+                self._times[name] = status.st_mtime_ns if is_installed(path) else status.st_ctime_ns
                 return digest
         return facts.ABSENT
 

@@ -11,19 +11,14 @@ import sys
 import threading
 import warnings
 
-from lanes.engine import boot
+from lanes.engine import boot, launch  # noqa: F401 - launch is only warmed
 from lanes.engine.impact.tracer import tracer
+from lanes.engine.parallel import xdist_bridge
+from lanes.engine.pytest_bridge import import_builtin_plugins
 
 
 def warm_up(folder: str) -> list[str]:
     """Returns the arguments that a cold start would have had."""
-    import pytest  # noqa: F401
-    import xdist  # noqa: F401
-
-    from lanes.engine.launch import launch  # noqa: F401
-    from lanes.engine.parallel import xdist_bridge
-    from lanes.engine.pytest_bridge import import_builtin_plugins
-
     import_builtin_plugins()
     xdist_bridge.allow_early_import()
     with open(f"{folder}/{boot.WARM_MODULES}", "rb") as file:
