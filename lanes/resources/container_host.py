@@ -13,6 +13,7 @@ from lanes.context import Run
 from lanes.engine.containers.api import DIALER_VARIABLE, LABELS_VARIABLE, ContainerError, Engine
 from lanes.errors import PreconditionError
 from lanes.processes import ProcessTree
+from lanes.resources.docker_command import wrap_docker_command
 from lanes.resources.keys import sha256_of_text
 from lanes.resources.store import Store, try_lock
 
@@ -31,6 +32,7 @@ def hosted_containers(run: Run, store: Store) -> Iterator[None]:
     path = str(run.scratch / "containers")
     run.environment |= {LABELS_VARIABLE: json.dumps(labels), DIALER_VARIABLE: path}
     run.plugins.append("lanes.engine.containers.plugin")
+    wrap_docker_command(run)
     try:
         _remove_abandoned(store, project)
         with _owning(store, labels), socket.socket(socket.AF_UNIX) as listener:

@@ -30,11 +30,11 @@ def prepared_resources(run: Run) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         is_recording = recording_folder.get() is not None
         ready = stack.enter_context(prepared(resources, rehash=False, is_recording=is_recording))
+        run.environment.update(ready.environment)
         if resources.manifest.images:
             from lanes.resources.container_host import hosted_containers
 
             stack.enter_context(hosted_containers(run, resources.store))
-        run.environment.update(ready.environment)
         if run.network != "open":  # an open lane talks to the real service
             run.environment.update(ready.placeholders)
         _prepared[run.scratch] = ready

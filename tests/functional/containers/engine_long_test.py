@@ -136,6 +136,12 @@ def test_a_container_cannot_reach_another_host(host, suite):
     assert "inside" not in heard
 
 
+def test_the_docker_command_takes_the_declared_reference(host, recorded, suite):
+    project = suite("")
+    script = 'docker pull "$0" && docker run --rm --network none "$0" echo "it  ran"'
+    host.lanes(project, "exec", "--", "sh", "-c", script, recorded.reference).expect(0, "it  ran")
+
+
 def test_testcontainers_uses_the_declared_reference_and_never_pulls(host, suite):
     assert find_spec("testcontainers"), "install the dev group, which has testcontainers"
     registry, stop = host.start_registry(5001)
