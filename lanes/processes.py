@@ -175,7 +175,7 @@ class _Keeper:
             if self.status is not None and self.deadline is None:
                 exited_at = exited_at or now
                 if now - exited_at > 0.2:  # helpers such as a resource tracker follow by themselves
-                    self.leaked = self.signal_all(signal.SIGTERM)
+                    self.leaked = _shown(self.signal_all(signal.SIGTERM))
                     self.deadline = now + min(self.grace, _ORPHAN_GRACE)
             if self.deadline is not None and now >= self.deadline:
                 self.signal_all(signal.SIGKILL)
@@ -217,21 +217,28 @@ class _Keeper:
             return False
         return True
 
-    def signal_all(self, number: int) -> list[str]:
+    def signal_all(self, number: int) -> list[list[str]]:
         import psutil
 
         signalled = []
         for process in psutil.Process().children(recursive=True):
             with contextlib.suppress(psutil.Error):
-                command_line = " ".join(process.cmdline())
+                command_line = process.cmdline()
                 process.send_signal(number)
                 if command_line:  # a zombie has none
-                    signalled.append(command_line[:200])
+                    signalled.append(command_line)
         return signalled
 
     def tell(self, message: object) -> None:
         with contextlib.suppress(BrokenPipeError):
             os.write(self.news, json.dumps(message).encode() + b"\n")
+
+
+def _shown(command_lines: list[list[str]]) -> list[str]:
+    from lanes.redaction import shown_command
+
+    texts = (shown_command(word[:2000] for word in words)[:200] for words in command_lines)
+    return [text.encode(errors="replace").decode() for text in texts]
 
 
 def _prctl(option: int, value: int) -> None:

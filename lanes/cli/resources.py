@@ -93,7 +93,7 @@ def _add(project: Project, arguments: argparse.Namespace) -> None:
         _transfers(arguments),
         _entry(resources, arguments),
         replace=arguments.replace,
-        bundle=not arguments.no_bundle,
+        bundle=not (arguments.no_bundle or resources.is_unbundled),
     )
     print(f"Declared {entry.name} as sha256:{entry.sha256} in {resources.manifest_path}")
     if isinstance(entry, HttpEntry) and entry.status in (301, 302, 303, 307, 308):

@@ -70,6 +70,8 @@ class Conversation:
         """The best that is known of where the client meant to go."""
         self._scheme = "http"
         self._pids = ""
+        self._is_unexplained = False
+        """True while a tunnel to an undeclared address has carried no request."""
         self._http = _parser()
 
     def hold(self) -> None:
@@ -83,11 +85,16 @@ class Conversation:
         except (ValueError, TimeoutError):
             self._reject(400)
         finally:
+            if self._is_unexplained:
+                self._report(journal.CONNECT, f"tcp://{self._destination}", "")
             self._client.close()
 
     def _begin(self) -> None:
-        # A recording listens on the host's ports, where a database's client may await a greeting.
-        may_not_be_web = self._site.plan.recording and self._site.is_host_port(self._destination)
+        # A recording listens on the host's ports. There, and in a tunnel, a database's client
+        # may await a greeting.
+        may_not_be_web = self._is_unexplained or (
+            self._site.plan.recording and self._site.is_host_port(self._destination)
+        )
         self._client.settimeout(_FIRST_WORD_SECONDS if may_not_be_web else IDLE_SECONDS)
         first = self._client.recv(1, socket.MSG_PEEK)
         self._client.settimeout(IDLE_SECONDS)
@@ -127,6 +134,7 @@ class Conversation:
         endpoint_of(url)
         with contextlib.ExitStack() as stack:
             request = self._read_body(Request(method, url, headers), stack)
+            self._is_unexplained = False
             try:
                 response = self._response_to(request)
             except Undeclared as refusal:
@@ -180,7 +188,7 @@ class Conversation:
             self._client.sendall(pending)
 
     def _tunnel(self, target: str) -> bool:
-        endpoint = parse_endpoint(target)
+        endpoint = parse_endpoint(target.rpartition("@")[2])
         if not endpoint or self._scheme != "http":
             raise ValueError(target)
         established = b"HTTP/1.1 200 Connection established\r\n\r\n"
@@ -188,6 +196,7 @@ class Conversation:
             return self._pass_through(endpoint, to_client=established)
         self._client.sendall(established)
         self._destination, self._http = endpoint, _parser()
+        self._is_unexplained = endpoint not in self._site.plan.origins
         self._on_name(endpoint.host)
         self._begin()
         return True
@@ -237,11 +246,12 @@ class Conversation:
         return self._pids
 
     def _report(self, kind: str, target: str, hint: str) -> None:
+        self._is_unexplained = False
         self._site.report(kind, target, self._owner(), hint)
 
 
 def _header_bytes(value: str) -> bytes:
-    return value.strip().encode(errors="surrogateescape")
+    return value.encode("latin-1", "replace").strip()
 
 
 def _parser() -> h11.Connection:

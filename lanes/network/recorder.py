@@ -20,6 +20,7 @@ from lanes.resources.credentials import Echo, is_secret_header
 from lanes.resources.keys import RequestKey, sha256_of_text, with_placeholders
 from lanes.resources.manifest import HttpEntry
 from lanes.resources.recording import inspect_response, lasting_headers
+from lanes.resources.transfers import header_pairs
 
 MAX_DECLARED_BODY = 16 << 10
 _TIMEOUT = httpx.Timeout(120, connect=30)
@@ -72,7 +73,7 @@ class Recorder:
                 f"It could not be recorded: {type(error).__name__}: {credentials.scrub(str(error))}"
             )
             raise Undeclared(self.secrecy.shown(request), hint) from None
-        headers = [pair for pair in response.headers.multi_items() if pair[0] not in _FRAMING]
+        headers = [pair for pair in header_pairs(response) if pair[0].lower() not in _FRAMING]
         problem = ""
         try:
             inspect_response(headers, str(body), credentials)

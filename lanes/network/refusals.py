@@ -6,6 +6,7 @@ import bisect
 import contextlib
 import fnmatch
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -98,7 +99,14 @@ class Ledger:
             file.seek(self._offset)
             lines = _whole_lines(file.read())
         self._offset += sum(len(line) + 1 for line in lines)
-        return [_Event(moment, *fields) for moment, fields in map(journal.parse, lines)]
+        return [_event(moment, *fields) for moment, fields in map(journal.parse, lines)]
+
+
+def _event(moment: int, kind: str, target: str, pids: str, hint: str) -> _Event:
+    if kind in (journal.LOOKUP, journal.QUERY, journal.CONNECT, journal.SEND):
+        # urllib takes the "user:password@" of a URL for a part of the host's name.
+        target = re.sub(r"(?s)^(\w+://)?.*@", r"\1", target)
+    return _Event(moment, kind, target.encode(errors="backslashreplace").decode(), pids, hint)
 
 
 def is_expected_now(folder: Path, pids: str, target: str) -> bool:

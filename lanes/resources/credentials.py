@@ -19,8 +19,8 @@ MIN_SECRET, MIN_COOKIE = 4, 8
 """Shorter values turn up in bodies by chance."""
 _SECRET_HEADER = re.compile(r"auth|cookie|token|secret|key$|passw|signature|session", re.IGNORECASE)
 _TYPED_SECRET = re.compile(
-    r"[?&](?:(?:access_|auth_|private_)?token|api[_-]?key|password|(?:client_)?secret)="
-    r"(?!\{env:|sha256:)([^&#]+)",
+    r"[?&](?:(?:access_|auth_|private_)?token|api[_-]?key|password|(?:client_)?secret"
+    r"|x-(?:amz|goog)-(?:signature|security-token))=(?!\{env:|sha256:)([^&#]+)",
     re.IGNORECASE,
 )
 

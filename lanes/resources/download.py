@@ -12,10 +12,11 @@ from typing import NamedTuple
 import httpx
 
 from lanes.errors import PreconditionError
+from lanes.redaction import shown_url
 from lanes.resources.credentials import Credentials, Echo
 from lanes.resources.index import Recorded
 from lanes.resources.keys import VARIABLE
-from lanes.resources.manifest import FileEntry, HttpEntry, shown_url
+from lanes.resources.manifest import FileEntry, HttpEntry
 from lanes.resources.recording import inspect_response, lasting_headers
 from lanes.resources.store import Store, read_chunks, remove
 from lanes.resources.transfers import (
@@ -23,6 +24,7 @@ from lanes.resources.transfers import (
     Transfers,
     announced_size,
     describe_error,
+    header_pairs,
     origin_of,
 )
 
@@ -139,7 +141,7 @@ class _Fetch:
             if not (have and response.status_code == 206):
                 self.check_status(response.status_code)
                 have, digest = 0, hashlib.sha256()
-                self.head = response.status_code, _header_pairs(response)
+                self.head = response.status_code, header_pairs(response)
             size = have + announced_size(response)
             with open(self.path, "ab" if have else "wb") as file:
                 for chunk in self.transfers.counted(response.iter_raw(), size, have):
@@ -181,7 +183,3 @@ class _Fetch:
                     )
             url = target
         raise PreconditionError(f"more than {MAX_REDIRECTS} redirects")
-
-
-def _header_pairs(response: httpx.Response) -> list[tuple[str, str]]:
-    return [(name.decode(), value.decode("latin-1")) for name, value in response.headers.raw]

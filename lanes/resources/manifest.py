@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
+from lanes.redaction import secret_values, shown_url
 from lanes.resources.keys import (
     VARIABLE,
     RequestKey,
@@ -19,10 +20,6 @@ from lanes.resources.keys import (
 
 DIGEST_FORM = re.compile(r"sha256:([0-9A-Fa-f]{64})\Z")
 """A secret of which only the digest is declared."""
-_SECRET_VALUE = re.compile(
-    r"[?&][^=&?]*(?:key|token|secret|sig|pass|pwd|credential|auth)[^=&?]*=(?!\{env:)([^&]*)",
-    re.IGNORECASE,
-)
 
 
 class _Table(
@@ -72,7 +69,7 @@ class HttpEntry(_Table, kw_only=True, frozen=True):
     @property
     def needs_recording(self) -> bool:
         """Whether a part of the request is known only by its digest."""
-        texts = (self.header("authorization"), *_SECRET_VALUE.findall(self.url))
+        texts = (self.header("authorization"), *secret_values(self.url))
         return bool(self.request_body_sha256) or any(map(DIGEST_FORM.match, texts))
 
     def header(self, name: str) -> str:
@@ -146,9 +143,3 @@ def secret_variables(entry: HttpEntry | FileEntry) -> list[str]:
 def file_name(url: str) -> str:
     name = unquote(urlsplit(url).path).rsplit("/", 1)[-1]
     return re.sub(r"[^\w.+-]", "_", name).lstrip(".")[-60:] or "file"
-
-
-def shown_url(url: str) -> str:
-    """The URL without the parts that commonly hold a credential."""
-    url = re.sub(r"(?<=://)[^/?#]*@", "", url)
-    return _SECRET_VALUE.sub(lambda found: found[0].partition("=")[0] + "=***", url)

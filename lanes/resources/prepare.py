@@ -67,7 +67,10 @@ class Inventory:
             lines.append(f"  {entry.name}: {why} (sha256:{entry.sha256})")
         if len(self.faults) > MAX_LISTED:
             lines.append(f"  and {len(self.faults) - MAX_LISTED} more")
-        remedy = resources.command("update")
+        needs_recording = any(
+            isinstance(entry, HttpEntry) and entry.needs_recording for entry, _ in self.faults
+        )
+        remedy = resources.command("record" if needs_recording else "update")
         if self.bundle_problem:
             lines.append(self.bundle_problem)
             if resources.project.settings.registry:

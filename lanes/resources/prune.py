@@ -9,7 +9,7 @@ from pathlib import Path
 from lanes.config import Project
 from lanes.resources.index import pointer_path
 from lanes.resources.placement import strays
-from lanes.resources.sets import NO_BUNDLE, ResourceSet, set_names
+from lanes.resources.sets import ResourceSet, set_names
 from lanes.resources.store import Store, remove, try_lock
 
 
@@ -29,8 +29,8 @@ def _unnamed(store: Store, sets: list[ResourceSet]) -> Iterator[Path]:
     digests, kept = set(), set()
     for resources in sets:  # all of them first: a broken manifest must stop everything
         digests |= {entry.sha256 for entry in resources.manifest.entries}
-        kept.add(pointer := pointer_path(resources, pin := resources.pin()))
-        if pin != NO_BUNDLE:
+        kept.add(pointer := pointer_path(resources, resources.pin()))
+        if not resources.is_unbundled:  # the lock may have lost its line, as in a merge
             kept.add(resources.bundle_path)
         with contextlib.suppress(OSError, ValueError):
             digests.add(pointer.read_text())

@@ -105,7 +105,8 @@ def record(resources: ResourceSet, captures: Iterable[Capture]) -> list[HttpEntr
         inventory.index.responses |= {key: responses[key] for key in fresh & responses.keys()}
         inventory.judge()
         inventory.require_whole()
-        publish(resources, inventory.index.responses, manifest_changed=True)
+        bundle = not resources.is_unbundled
+        publish(resources, inventory.index.responses, manifest_changed=True, bundle=bundle)
         return [entry for entry in resources.manifest.http if entry.identity not in known]
 
 

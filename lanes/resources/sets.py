@@ -63,6 +63,11 @@ class ResourceSet:
         pin = self._lock().bundles.get(self.name, NO_BUNDLE)
         return pin.strip().lower().removeprefix("sha256:")
 
+    @property
+    def is_unbundled(self) -> bool:
+        """Whether the lock says so. A set that it does not name yet gets a bundle."""
+        return self._lock().bundles.get(self.name) == NO_BUNDLE
+
     def write_pin(self, pin: str) -> None:
         bundles = self._lock().bundles
         value = pin if pin == NO_BUNDLE else f"sha256:{pin}"
@@ -72,8 +77,7 @@ class ResourceSet:
 
     def command(self, verb: str) -> str:
         online = f"{ONLINE_VARIABLE}=1 " if verb in ("update", "add", "record") else ""
-        is_unbundled = self._lock().bundles.get(self.name) == NO_BUNDLE
-        flag = " --no-bundle" if is_unbundled and verb in ("update", "add") else ""
+        flag = " --no-bundle" if verb == "update" and self.is_unbundled else ""
         return f"`{online}lanes resources {verb} --set {self.name}{flag}`"
 
     @property

@@ -117,6 +117,11 @@ def announced_size(response: httpx.Response) -> int:
     return int(length) if length.isdecimal() else 0
 
 
+def header_pairs(response: httpx.Response) -> list[tuple[str, str]]:
+    """Latin-1 keeps any bytes, so replay can send the same ones."""
+    return [(name.decode(), value.decode("latin-1")) for name, value in response.headers.raw]
+
+
 def origin_of(url: httpx.URL) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port
 

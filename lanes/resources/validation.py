@@ -118,6 +118,8 @@ def _header_problems(headers: dict[str, Any]) -> Iterator[str]:
     for name, value in headers.items():
         if not _TOKEN.match(name):
             yield "a name holds a space, a colon or the like. Give only the header's name."
+        elif name.lower() in ("content-length", "transfer-encoding"):
+            yield f"{name} follows from the body. Remove it."
         elif isinstance(value, str) and (_CONTROL.search(value) or not value.isascii()):
             yield f"the value of {name} is not printable ASCII on one line. Correct it."
 

@@ -22,7 +22,10 @@ STAND_IN_PREFIX = "127.77."
 """In a seal, other hosts' names resolve to addresses that start with this."""
 DNS_PORT = 53
 __tracebackhide__ = True
-_OTHER_WEB_PORTS = ("8000", "8080", "8443")
+_OTHER_WEB_PORTS = (
+    *("3000", "5000", "8000", "8001", "8008", "8080", "8081", "8088", "8443", "8888"),
+    *("9090", "9200", "9443", "11434"),
+)
 """Led to the replay server by us, since listening there would take them from the tests."""
 _INTERNET = (_socket.AF_INET, _socket.AF_INET6)
 _NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EADDRNOTAVAIL)

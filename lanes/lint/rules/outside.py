@@ -57,7 +57,7 @@ def _unpinned(path: str, images: Iterable[Mention]) -> Iterator[Finding]:
 
 
 def _advice(address: Address) -> str:
-    from lanes.resources.manifest import shown_url
+    from lanes.redaction import shown_url
 
     return (
         f"no manifest declares {shown_url(address.url) or address.host}. Declare it with"

@@ -113,7 +113,25 @@ def test_a_remote_host_is_recorded_from_inside_a_seal(project):
 def test_recording_again_mends_a_lost_cache(project, origin):
     record(project, origin, "--", "-k", "secrets").expect(0)
     shutil.rmtree(project.path / ".cache")
-    project.lanes("run", "--", "-k", "secrets").expect(3, "is not ready")
+    project.lanes("run", "--", "-k", "secrets").expect(3, "is not ready", "resources record")
     record(project, origin, "--", "-k", "secrets").expect(0, "default.json: 0.")
     origin.stop()
     project.lanes("run", "--", "-k", "secrets").expect(0)
+
+
+def test_replay_gives_a_header_s_bytes_and_an_unbundled_set_stays_so(project, origin):
+    name = "café.txt".encode()
+    origin.serve("/named", headers={"X-Name": name.decode("latin-1")})
+    suite = f"""
+        import os, httpx
+
+        def test_header():
+            for path in ("/named?added", "/named?recorded"):
+                assert (b"X-Name", {name!r}) in httpx.get(os.environ["ORIGIN"] + path).headers.raw
+    """
+    project.write({"test_api.py": suite})
+    for path, options in (("/items", ["--no-bundle"]), ("/named?added", [])):
+        project.lanes("resources", "add", origin.url(path), *options, env=origin.online).expect(0)
+    record(project, origin).expect(0)
+    assert "embedded" in project.read("test-resources/manifests/lock.json")
+    project.lanes("run").expect(0)

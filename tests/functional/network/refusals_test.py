@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tests.functional.network.harness import python, refused
+from tests.functional.network.harness import offline, python, refused
 
 ASKING = """
     import contextlib, pathlib, subprocess, time, urllib.request
@@ -103,3 +103,43 @@ def test_refusals_can_be_drained_between_runs_in_one_seal(project):
             print("left:", run.report.refused)
     """
     project.run(*python(script)).expect(0, "left: []")
+
+
+@pytest.mark.parametrize("mode", ["sealed", "proxy"])
+def test_odd_requests_are_reported_and_no_report_holds_a_credential(project, mode):
+    suite = r"""
+        import contextlib, socket, subprocess, urllib.request
+
+        def test_user_in_url():
+            with contextlib.suppress(OSError):
+                urllib.request.urlopen("https://hunter2@user.example.test/")
+
+        def test_undecodable_name():
+            with contextlib.suppress(OSError):
+                socket.gethostbyname("\udcff.test")
+
+        def test_leaked_process():
+            subprocess.Popen(["sh", "-c", "sleep 60; :", "Authorization: Bearer hunter2"])
+    """
+    project.write({"test_odd.py": suite})
+    github = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "summary.md"}
+    result = project.lanes("run", "--network", mode, "-n", "0", env=github)
+    result.expect(1, "user.example.test", "Authorization:***")
+    assert {test for _, _, test in refused(project)} == {
+        "test_user_in_url",
+        "test_undecodable_name",
+    }
+    reports = [*project.path.glob(".lanes/reports/*/*.*"), project.path / "summary.md"]
+    assert "hunter2" not in result.output + "".join(path.read_text() for path in reports)
+
+
+def test_a_tunnel_that_carries_no_request_is_a_refusal(project):
+    client = """
+        import http.client, os
+        for port, words in ((22, b""), (25, b"HELO\\r\\n\\r\\n")):
+            tunnel = http.client.HTTPConnection(os.environ["https_proxy"].removeprefix("http://"))
+            tunnel.set_tunnel("db.example.test", port)
+            tunnel.send(words)
+    """
+    lines = (f'allow = ["db.example.test:{port}"]' for port in (22, 25))
+    offline(project, *python(client), mode="proxy").expect(1, *lines)

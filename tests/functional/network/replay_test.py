@@ -178,3 +178,25 @@ def test_any_range_selects_what_a_slice_would():
             assert [byte for span in spans for byte in range(*span)] == list(expected)
     for ignored in ("", "bytes=", "bytes=-", "bytes=5-2", "lines=1-2", "bytes=a-b"):
         assert ranges.parse(ignored, 10) is None
+
+
+def test_a_mutated_request_is_answered_and_each_504_is_reported(project):
+    declare(project, "http://api.example.test/a?b=c", b"0123456789")
+    client = r"""
+        import random, socket
+        valid = b"GET /a?b=c HTTP/1.1\r\nHost: api.example.test\r\nRange: bytes=1-2\r\nAuthorization: \r\n\r\n"
+        choose = random.Random(6)
+        for _ in range(150):
+            at = choose.randrange(len(valid))
+            piece = choose.choice([*(bytes([n]) for n in b"\0\xff\n %:@[#?,-/9"), b"", b"x" * 300])
+            with socket.create_connection(("api.example.test", 80)) as client:
+                client.sendall(valid[:at] + piece + valid[at + choose.randrange(3) :])
+                client.shutdown(socket.SHUT_WR)
+                answer = client.makefile("rb").read()
+            print(answer[9:12].decode(), *answer.split(b"\n")[-3:-2] * (b" 504 " in answer[:13]))
+    """
+    result = offline(project, *python(client)).expect(1)
+    assert "Traceback" not in result.stderr
+    answers = result.stdout.splitlines()
+    assert {answer[:3] for answer in answers} == {"200", "206", "400", "504"}
+    assert result.stderr.count("lanes: refused") == len({a for a in answers if a[:3] == "504"})

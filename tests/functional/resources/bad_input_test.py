@@ -1,4 +1,5 @@
 import json
+import random
 import tarfile
 
 import pytest
@@ -6,8 +7,11 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lanes.config import Project
 from lanes.errors import UsageError
+from lanes.resources.bundle import BadBundle, restore
 from lanes.resources.keys import normal_url
+from lanes.resources.sets import find_set
 from lanes.resources.validation import manifest_from
 from tests.functional.internal.support.origins import sha256
 from tests.functional.resources.workspace import file_entry, http_entry
@@ -24,6 +28,7 @@ def test_every_manifest_error_is_reported_at_once(work):
             {"url": URL, "sha256": "abc", "request_header": {}},
             http_entry(URL, b""),
             http_entry("HTTPS://Files.test:443/%61", b""),
+            http_entry(URL, b"", method="PUT", request_headers={"Content-Length": "5"}),
         ],
         files=[
             file_entry(URL, b"", destination="../a", environment="A-B"),
@@ -39,7 +44,7 @@ def test_every_manifest_error_is_reported_at_once(work):
         *("files[0].destination", "files[0].environment", "files[1]", "files[3].destination"),
         *("files[3].sha256", "files[4].destination", "http[0].mirrors[0]", "http[0].url"),
         *("http[1].method", "http[1].request_header", "http[1].sha256", "http[3]"),
-        *("images[0].reference", "images[0].sha256"),
+        *("http[4].request_headers", "images[0].reference", "images[0].sha256"),
     ]
 
 
@@ -134,3 +139,62 @@ def test_a_url_has_one_normal_spelling(target):
 def test_different_urls_stay_different():
     targets = ("/a/b", "/a%2Fb", "/A/b", "/a/b/", "/a/b?c=d&e", "/a/b?c=d%26e", ":8443/a/b")
     assert len({normal_url(f"https://files.test{target}") for target in targets}) == len(targets)
+
+
+def test_a_mutated_manifest_is_read_or_refused_by_name():
+    choose = random.Random(5)
+    odd = [
+        None,
+        True,
+        -1,
+        1.5,
+        "",
+        "\0",
+        "é" * 300,
+        "http://[",
+        "https://a:b/",
+        "{env:",
+        [],
+        [[]],
+        {"": 1},
+    ]
+    for _ in range(500):
+        data = {
+            "version": 1,
+            "target": "x",
+            "http": [http_entry(URL, b"", status=200, request_body="", request_headers={"A": "b"})],
+            "files": [file_entry(URL, b"", destination="a", environment="A", mirrors=[URL])],
+            "images": [{"reference": f"db@sha256:{sha256(b'')}", "sha256": sha256(b"")}],
+        }
+        table = choose.choice([data, *data["http"], *data["files"], *data["images"]])
+        table[choose.choice(list(table))] = choose.choice([*odd, [choose.choice(odd)]])
+        try:
+            entries = manifest_from(data, source="x.json", set_name="x").entries
+        except UsageError as error:
+            assert all(line.startswith("x.json: ") for line in str(error).splitlines())
+        else:
+            assert all(entry.identity and entry.name for entry in entries)
+
+
+def test_a_mutated_bundle_never_puts_a_wrong_blob_into_the_store(work):
+    work.declare()
+    index = json.dumps({"version": 1, "responses": {}, "blobs": [sha256(b"a")]}).encode()
+    archive = member("index.json", index) + member(BLOB, b"a") + bytes(1024)
+    resources, choose = find_set(Project(work.project.path), None), random.Random(5)
+    outcomes = set()
+
+    def mutated(content):
+        at = choose.choice([n for n, byte in enumerate(content) if byte])
+        return content[:at] + choose.randbytes(1) + content[at + choose.choice([1, 1, 2, 9999]) :]
+
+    for turn in range(200):
+        whole = zstandard.compress(archive)
+        content = zstandard.compress(mutated(archive)) if turn % 4 else mutated(whole)
+        work.pin_bundle(content)
+        with resources.store.locked():
+            try:
+                outcomes.add(len(restore(resources, sha256(content), {sha256(b"a")})))
+            except BadBundle:
+                outcomes.add("refused")
+        work.assert_valid()
+    assert outcomes == {1, "refused"}

@@ -179,3 +179,11 @@ def test_prune_keeps_what_any_manifest_names(recorded, origin):
     assert recorded.blob(b"default-plan9").exists()
     recorded.bundle.unlink()
     recorded.offline("prepare").expect(0)
+
+
+def test_prune_keeps_the_bundle_of_a_set_that_the_lock_has_lost(recorded):
+    lock = recorded.lock.read_bytes()
+    recorded.lock.unlink()
+    recorded.offline("prune").expect(0)
+    recorded.lock.write_bytes(lock)
+    recorded.offline("prepare").expect(0)
