@@ -66,9 +66,8 @@ class Workbench:
         self.variables.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def lanes_command(self, *words: str) -> list[str]:
-        start = f"import sys; sys.path[0] = {str(REPOSITORY)!r}; from lanes.cli import main; "
-        # Without its first entries, the supervisor cannot import the suite's jinja2 or click.
-        start += "del sys.path[1:3]; sys.exit(main())"
+        # The supervisor must not import the suite's jinja2 or click, which PYTHONPATH leads to.
+        start = f"import sys; sys.path[:3] = [{str(REPOSITORY)!r}]; import lanes.__main__"
         arguments = [*self.arguments, "-p", "no:pytest-testmon"]
         return [sys.executable, "-c", start, *words, "--python", self.python, "--", *arguments]
 
@@ -100,7 +99,7 @@ class Workbench:
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
-            start_new_session=True,
+            preexec_fn=os.setpgrp,  # a new session would escape `nice`
         )
 
     def save_state(self) -> None:

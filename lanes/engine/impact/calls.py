@@ -13,7 +13,7 @@ from typing import Any
 
 from lanes.engine.impact import facts, keepers
 from lanes.engine.impact.places import Places
-from lanes.engine.impact.trail import Span, Trail
+from lanes.engine.impact.trail import Finished, Span, Trail
 
 _FREE_TOOLS = (4, 3)
 _REPEATS_BEFORE_REST = 200
@@ -60,7 +60,7 @@ class Calls:
         ):
             return self._shared
         if path not in self._test_modules:
-            self._test_modules[path] = set()
+            self._test_modules[path] = Finished()
             self.trail.writes(self._test_modules[path], [name])
         return Span(self._test_modules[path])
 

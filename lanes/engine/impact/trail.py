@@ -11,6 +11,10 @@ from lanes.engine.impact.facts import Fact
 MAX_LOG = 100_000
 
 
+class Finished(set[int]):
+    """Work that is over. What its caches come to hold later is nothing to do with it."""
+
+
 class Span:
     """Gathers every fact that any thread uses while it is open. Spans may overlap in any way."""
 
@@ -97,11 +101,15 @@ class Trail:
 
     def _with_implied(self, found: set[int]) -> set[int]:
         followed: set[int] = set()
+        finished: dict[int, set[int]] = {}
         while pending := (self._implied.keys() & found) - followed:
             followed |= pending
-            for number in pending:
-                found.update(*self._implied[number])
-        return found
+            for work in (work for number in pending for work in self._implied[number]):
+                if type(work) is Finished:
+                    finished[id(work)] = work
+                else:
+                    found |= work
+        return found.union(*finished.values())
 
     def imply(self, number: int, found: set[int]) -> None:
         """Whoever uses that fact also uses all that `found` holds by then."""
