@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import gc
+import os
 import sys
 from typing import NoReturn
 
@@ -24,6 +25,9 @@ WARM_MODULES, WARM_BELL, WARM_ARGUMENTS = "modules.json", "bell", "arguments.jso
 def main() -> NoReturn:
     gc.disable()  # until pytest is imported
     plan_argument, *arguments = sys.argv[1:]
+    # Last, so that it shadows no installed package; and before xdist notes the path for workers.
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
     if plan_argument == WARM:
         from lanes.engine.impact.warm import warm_up
 
@@ -46,8 +50,6 @@ def main() -> NoReturn:
         sys.exit(2)
     finally:
         events.close()
-    if plan.project not in sys.path:
-        sys.path.append(plan.project)  # last, so that it shadows no installed package
     plugins = [word for name in ("lanes.engine.plugin", *plan.plugins) for word in ("-p", name)]
     try:
         sys.exit(launch(plan, [*plugins, plan_argument, *arguments]))

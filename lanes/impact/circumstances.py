@@ -15,6 +15,7 @@ from lanes.plan import Options, Stage
 from lanes.pytest_settings import read_pytest_settings
 from lanes.resources import MANIFESTS
 from lanes.resources.step import prepared_set
+from lanes.verdict import is_narrowed
 
 RESOURCES = os.path.dirname(MANIFESTS)
 CONFIGURATION = (
@@ -35,6 +36,7 @@ _ONLY_CHOOSES_OR_SHOWS = re.compile(
     re.DOTALL,
 )
 _WITH_SUCH_A_VALUE = ("-k", "-r", "--deselect", "--maxfail", "--tb", "--durations", "--color")
+_CHOOSES_BY_HISTORY = ("--lf", "--last-failed", "--sw", "--stepwise", "--testmon")
 
 
 class Circumstances:
@@ -48,7 +50,12 @@ class Circumstances:
         starts += ["."] * ("--pyargs" in self.words or "testpaths" in str(self.words))
         starts = [os.path.normpath(start.partition("::")[0]) for start in starts]
         files = sorted(collectable_files(run.project, settings, starts))
-        self.layout = digest_of([file for file in files if not is_by_product(file)])
+        is_filtered = is_narrowed(run, options) or any(w[:1] == "@" for w in self.words)
+        self.view = digest_of(options.pytest_arguments) if is_filtered else ""
+        """Names the filter, if there is one. It decides which tests a file has."""
+        if any(word.startswith(_CHOOSES_BY_HISTORY) for word in self.words):
+            self.view = os.urandom(8).hex()
+        self.layout = digest_of((self.view, [file for file in files if not is_by_product(file)]))
         """Changes when pytest could find a new test file."""
 
         folders = {""}

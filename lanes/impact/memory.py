@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Collection, Iterable
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.impact.outline import Outline
 from lanes.report.model import Outcome
@@ -35,6 +36,8 @@ class Pass(msgspec.Struct, array_like=True, frozen=True, gc=False):
     own: int
     outcome: Outcome
     inference: bool
+    view: str = ""
+    """For a skip, which may be the filter's doing: the view in which it came about."""
 
 
 class File(msgspec.Struct, array_like=True, gc=False):
@@ -43,6 +46,8 @@ class File(msgspec.Struct, array_like=True, gc=False):
     groups: tuple[int, ...] = ()
     """While these hold, collecting the file gives `ids`. Empty if that is not known."""
     tiers: dict[str, int] = {}
+    view: str | None = None
+    """The one in which it was last collected."""
 
 
 class Memory(msgspec.Struct):
@@ -51,7 +56,7 @@ class Memory(msgspec.Struct):
     """Each is an array of positions in `facts`."""
     files: dict[str, File] = {}
     layout: str = ""
-    """A digest of the file names that pytest was shown when it last found just these `files`."""
+    """A digest of a view, and of the file names among which pytest last found just its files."""
     long_files_left_out: list[str] = []
     sources: dict[str, bytes] = {}
     """By digest. A source is parsed only once it has changed."""
@@ -88,7 +93,9 @@ class Memory(msgspec.Struct):
             file.groups = tuple(map(moved, file.groups))
             for passes in file.passes.values():
                 passes[:] = [
-                    Pass(moved(p.common), moved(p.collection), moved(p.own), p.outcome, p.inference)
+                    replace(
+                        p, common=moved(p.common), collection=moved(p.collection), own=moved(p.own)
+                    )
                     for p in passes
                 ]
         groups = [members(self.groups[group]) for group in kept]

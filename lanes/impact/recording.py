@@ -45,14 +45,21 @@ class Recording:
         groups = (self._common, self._group(self._seen.files[path]))
         return () if _UNSURE in groups else groups
 
-    def add_pass(self, path: str, test: TestResult, collection: tuple[int, ...]) -> None:
+    def add_pass(self, path: str, test: TestResult, collection: tuple[int, ...], view: str) -> None:
         nodeid = test.nodeid
         if not collection or nodeid not in self._seen.tests:
             return
         own = self._group(set(self._seen.tests[nodeid]).difference(self._seen.files[path]))
         if own != _UNSURE:
             passes = self._memory.files[path].passes.setdefault(nodeid, [])
-            new = Pass(collection[0], collection[1], own, test.outcome, test.inference)
+            new = Pass(
+                collection[0],
+                collection[1],
+                own,
+                test.outcome,
+                test.inference,
+                "" if test.outcome == "passed" else view,
+            )
             passes[:] = [*(old for old in passes if old != new), new][-MAX_PASSES:]
 
     def _group(self, numbers: Iterable[int]) -> int:

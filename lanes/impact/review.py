@@ -25,8 +25,8 @@ _CAUSES = {
 
 
 class Review:
-    def __init__(self, memory: Memory, world: World, *, trusts_skips: bool) -> None:
-        self._memory, self._world = memory, world
+    def __init__(self, memory: Memory, world: World, view: str) -> None:
+        self._memory, self._world, self._view = memory, world, view
         self._differences: dict[tuple[str, str], set[str]] = {}
         self._causes: dict[int, str] = {}
         values: dict[tuple[str, bytes], str] = {}
@@ -43,18 +43,18 @@ class Review:
             if not stale.isdisjoint(members(group))
         }
         self.standing: dict[str, dict[str, Pass]] = {
-            path: self._standing_in(file, trusts_skips) for path, file in memory.files.items()
+            path: self._standing_in(file) for path, file in memory.files.items()
         }
         """For each file, the tests that need not run."""
 
-    def _standing_in(self, file: File, trusts_skips: bool) -> dict[str, Pass]:
+    def _standing_in(self, file: File) -> dict[str, Pass]:
         broken = self._broken
         return {
             nodeid: each
             for nodeid, passes in file.passes.items()
             for each in passes
             if not (each.own in broken or each.common in broken or each.collection in broken)
-            if each.outcome == "passed" or trusts_skips
+            if each.outcome == "passed" or each.view == self._view
         }
 
     def is_settled(self, path: str) -> bool:

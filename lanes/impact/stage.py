@@ -18,9 +18,6 @@ from lanes.impact.world import Digests, World
 from lanes.plan import Options
 from lanes.report.model import TestResult
 from lanes.results import StageResults
-from lanes.verdict import is_narrowed
-
-_CHOOSES_BY_HISTORY = ("--lf", "--last-failed", "--sw", "--stepwise", "--testmon", "@")
 
 
 class ChangedStage:
@@ -29,15 +26,12 @@ class ChangedStage:
     ) -> None:
         self._run, self.results, self._digests, self._services = run, results, digests, services
         circumstances = Circumstances(run, results.stage, options, self._world(()))
-        self._layout = circumstances.layout
+        self._layout, self._view = circumstances.layout, circumstances.view
         self.name = f"{memory.folder_of(run.lane.name)}/{circumstances.key}"
         self.memory = memory.load(run.project.state, self.name)
         self._outlines_before = len(self.memory.outlines)
-        self._is_narrowed = is_narrowed(run, options) or any(
-            word.startswith(_CHOOSES_BY_HISTORY) for word in circumstances.words
-        )
         self._before = self._world(self.memory.outputs)
-        self.review = Review(self.memory, self._before, trusts_skips=not self._is_narrowed)
+        self.review = Review(self.memory, self._before, self._view)
         self.seen = Observations()
         self._settled: list[str] = []
         self._standing: dict[str, Pass] = {}
@@ -48,12 +42,13 @@ class ChangedStage:
 
     def leave_out_standing(self) -> None:
         files, standing = self.memory.files, self.review.standing
-        # Only pytest can tell what a filter chooses, so then it collects every file.
-        self._settled = [] if self._is_narrowed else list(filter(self.review.is_settled, files))
-        for path in standing.keys() - self._settled:
+        in_view = [path for path, file in files.items() if file.view == self._view]
+        self._settled = list(filter(self.review.is_settled, in_view))
+        is_all = len(self._settled) == len(in_view)
+        self.needs_pytest = not is_all or self.memory.layout != self._layout
+        # pytest collects a file that an argument names, whatever it is told to ignore.
+        for path in standing.keys() - (() if self._view else self._settled):
             self._standing |= standing[path]
-        is_all = len(self._settled) == len(files) and self.memory.layout == self._layout
-        self.needs_pytest = self._is_narrowed or not is_all
         # As pytest would have told of the files that it will not see.
         self.results.tiers.update((path, files[path].tiers) for path in self._settled)
         self.results.long_files_seen.update(filter(is_long_file, self._settled))
@@ -76,15 +71,18 @@ class ChangedStage:
         if self.needs_pytest:
             self._before.files_below(".")  # to notice a file that goes while tests run
 
+    def _uncollected(self) -> list[str]:
+        return [path for path in self._settled if path not in self.seen.ids]
+
     @property
     def left_out(self) -> int:
-        settled = sum(len(self.memory.files[path].ids) for path in self._settled)
+        settled = sum(len(self.memory.files[path].ids) for path in self._uncollected())
         return settled + len(self.seen.left_out.difference(self.results.tests))
 
     def as_if_whole(self) -> StageResults:
         """The results, with one stand-in for each way in which a test that was left out ended."""
         passes = [self._standing[nodeid] for nodeid in self.seen.left_out]
-        for path in self._settled:
+        for path in self._uncollected():
             passes += map(self.review.standing[path].__getitem__, self.memory.files[path].ids)
         whole = copy.copy(self.results)
         whole.tests = dict(whole.tests)
@@ -127,32 +125,28 @@ class ChangedStage:
         known.outputs.update(map(os.fsencode, seen.outputs()))
         for name, is_safe in seen.installed_modules:
             known.installed_modules[name] = is_safe and known.installed_modules.get(name, True)
-        if not self._is_narrowed:
-            earlier = known.submodules if self._settled else []
-            known.submodules = list(dict.fromkeys(earlier) | seen.submodules)
+        earlier = known.submodules if self._settled or self._view else []
+        known.submodules = list(dict.fromkeys(earlier) | seen.submodules)
         recording = Recording(known, seen, self._before, self._world(known.outputs), began)
         for path, ids in seen.ids.items():
             file = known.files.setdefault(path, File())
             groups = recording.collection(path)
-            if not self._is_narrowed:
-                file.ids, file.groups, file.tiers = list(ids), groups, results.tiers.get(path, {})
-                if len(file.passes) > 2 * len(ids):  # a few may belong to another branch
-                    file.passes = {n: passes for n, passes in file.passes.items() if n in ids}
+            file.ids, file.groups, file.view = list(ids), groups, self._view
+            file.tiers = results.tiers.get(path, {})
+            if len(file.passes) > 2 * len(ids) and not self._view:  # a few may be another branch's
+                file.passes = {n: passes for n, passes in file.passes.items() if n in ids}
             for nodeid in ids:
-                test = None if nodeid in failed else results.tests.get(nodeid)
-                if test and (
-                    test.outcome == "passed" or not self._is_narrowed
-                ):  # a filter can skip
-                    recording.add_pass(path, test, groups)
-        is_whole = results.status in (0, 1, 5) and not (
-            results.missing() or results.was_interrupted
+                if (test := results.tests.get(nodeid)) and nodeid not in failed:
+                    recording.add_pass(path, test, groups, self._view)
+        is_cut_short = (
+            results.missing() or results.was_interrupted or results.status not in (0, 1, 5)
         )
         is_followed = seen.ids.keys() >= results.planned.keys()
-        if (
-            is_whole
-            and is_followed
-            and not (self._is_narrowed or self._run.report.collection_errors)
-        ):
-            known.files = {path: known.files[path] for path in (*self._settled, *seen.ids)}
+        if is_followed and not (is_cut_short or self._run.report.collection_errors):
+            for path in known.files.keys() - seen.ids.keys() - set(self._settled):
+                if not self._view:
+                    del known.files[path]
+                elif known.files[path].view == self._view:
+                    known.files[path].view = None
             known.layout, known.long_files_left_out = self._layout, [*results.long_files_left_out]
         return list(dict.fromkeys(recording.unsure))

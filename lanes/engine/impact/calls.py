@@ -223,20 +223,20 @@ class Profiler(Calls):
             elif event == "return" and id(frame.f_code) in spans:
                 trail.leave(spans[id(frame.f_code)])
 
-        self._profile = profile
-        self.is_intact()
+        self._profile, self._has_started = profile, False
 
     def on_exec(self, code: CodeType) -> None:
         super().on_exec(code)
-        self.places.source(code.co_filename)
+        if self.places.source(code.co_filename) and not self._has_started:
+            self.is_intact()  # until now there was nothing to follow
 
     def is_intact(self) -> bool:
         """Python drops a profiler that raises, as at the recursion limit."""
         threading.setprofile(self._profile)
-        current = sys.getprofile()
+        current, had_started, self._has_started = sys.getprofile(), self._has_started, True
         if current is None:
             sys.setprofile(self._profile)
-        return current is self._profile
+        return current is self._profile or not (had_started or current)
 
 
 def follow_calls(trail: Trail, places: Places) -> Calls:

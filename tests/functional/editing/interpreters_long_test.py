@@ -38,7 +38,7 @@ def test_the_other_tracer_gives_the_same_answers(project):
     write_kinds(project)
     project.env["PYTHONPATH"] = sysconfig.get_path("purelib")  # pytest is pure Python
     project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    words = ("--python", other_tracers_python(), "--", "-p", "xdist.plugin")
+    words = ("--python", other_tracers_python(), "--", "-p", "xdist.plugin", "-pxdist.looponfail")
     changed(project, *words)
     broken = set()
     for kind in KINDS:

@@ -12,8 +12,14 @@ def with_test(project, text):
 
 def test_a_filtered_run_vouches_only_for_what_it_ran(project):
     assert changed(write_shop(project), *ALONE, "--", "-k", "test_tax") == {"tax"}
+    again = project.lanes("run", "--changed", *ALONE, "--", "-k", "test_tax")
+    assert "test session starts" not in again.expect(0, "Left out 1 test ").output
     changed(project, *ALONE, "--", "-k", "nothing_like_it", code=5)
-    assert changed(project, *ALONE) == {"price", "rate"}
+    one = ("--", f"{TESTS}/price_test.py::test_price", f"{TESTS}/tax_test.py")
+    assert changed(project, *ALONE, *one) == {"price"}
+    replace(project, "shop.py", "return 10", "return 5 + 5")
+    assert changed(project, *ALONE, *one, texts=["Left out 1 test "]) == {"price"}
+    assert changed(project, *ALONE) == {"rate"}
 
 
 def test_an_interrupted_run_vouches_only_for_what_it_finished(project):

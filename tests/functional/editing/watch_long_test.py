@@ -59,8 +59,8 @@ def test_it_restarts_for_dependencies_and_configuration(project):
         assert "FAILED (1 failed" in watch.until(IDLE)
         project.write({"pyproject.toml": "[tool.lanes]\nworkerz = 1"})
         assert "workerz" in watch.until("waiting for that to be corrected")
-        project.write({"pyproject.toml": "[tool.lanes]\nworkers = 1"})
-        assert "1 worker" in watch.until(IDLE)
+        project.write({"pyproject.toml": "[tool.lanes]\nworkers = 0"})
+        assert "collected 1 item" in watch.until(IDLE)
 
         descendants = watch.descendants()
         watch.process.kill()
