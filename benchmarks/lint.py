@@ -2,12 +2,12 @@
 
 import argparse
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
+
+from benchmarks.measuring import measure, print_table, write_files
 
 LINES = 200
 FILES_PER_PACKAGE = 50
@@ -64,16 +64,13 @@ def generate(project, count):
         package, is_long = f"behaviour{number // FILES_PER_PACKAGE}", number % 10 == 9
         files[f"{package}/__init__.py"] = ""
         files[f"{package}/case{number}{'_long' * is_long}_test.py"] = source(number, is_long)
-    for name, text in files.items():
-        path = project / "tests/functional" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
+    write_files(project / "tests/functional", files)
 
 
 def seconds(project, *arguments):
-    start = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], cwd=project, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    sample = measure([sys.executable, *arguments], project)
+    assert sample.status == 0, sample.output
+    return sample.wall
 
 
 def main():
@@ -91,14 +88,15 @@ def main():
             with (project / "tests/functional/behaviour0/case0_test.py").open("a") as file:
                 file.write("# changed\n")
             warm.append(seconds(project, "-m", "lanes", "lint"))
-    print(f"| {count:,} files | Median seconds | Against `ast.parse` | Target |")
-    print("|---|---|---|---|")
-    for name, times, target in (
-        ("`ast.parse`", parse, ""),
-        ("No cache", cold, "under 2x"),
-        ("One file changed", warm, "under 0.2x"),
-    ):
-        print(f"| {name} | {median(times):.2f} | {median(times) / median(parse):.2f}x | {target} |")
+    rows = (
+        (name, f"{median(times):.2f}", f"{median(times) / median(parse):.2f}x", target)
+        for name, times, target in (
+            ("`ast.parse`", parse, ""),
+            ("No cache", cold, "under 2x"),
+            ("One file changed", warm, "under 0.2x"),
+        )
+    )
+    print_table((f"{count:,} files", "Median seconds", "Against `ast.parse`", "Target"), rows)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from pathlib import Path
 import msgspec
 import psutil
 
+from benchmarks.measuring import print_table
 from benchmarks.suites import CACHE, REAL, uv
 from lanes.config import Project
 from lanes.report.model import Report
@@ -120,7 +121,7 @@ def peak_memory(project: Path, megabytes: int) -> float:
 
 
 def compare_outcomes() -> None:
-    print("| Suite | Tests | Outcomes that differ, sealed and open | Refusals |\n|---|---|---|---|")
+    rows = []
     for suite in REAL:
         reports = []
         for mode in ("open", "sealed"):
@@ -132,7 +133,8 @@ def compare_outcomes() -> None:
             reports.append(msgspec.json.decode(stored, type=Report))
         plain, sealed = ({(t.nodeid, t.outcome) for t in report.tests} for report in reports)
         differing = len({nodeid for nodeid, _ in plain ^ sealed})
-        print(f"| {suite.name} | {len(plain)} | {differing} | {len(reports[1].refused)} |")
+        rows.append((suite.name, len(plain), differing, len(reports[1].refused)))
+    print_table(("Suite", "Tests", "Outcomes that differ, sealed and open", "Refusals"), rows)
 
 
 def main() -> None:
@@ -153,11 +155,13 @@ def main() -> None:
         ours = float(output_of(*LANES, "exec", "--network", "proxy", "--", *client, cwd=project))
         theirs = mitmproxy_rate(project, requests)
         memory = peak_memory(project, megabytes)
-    print("| Measure | Result | Target |\n|---|---|---|")
-    print(f"| Added by the seal to a {lane:.2f} s lane | {added * 1000:.0f} ms | under 30 ms |")
     rates = f"{ours / theirs:.1f}x ({ours:.0f} and {theirs:.0f} a second)"
-    print(f"| Small HTTPS responses, against {MITMPROXY} | {rates} | 2x or more |")
-    print(f"| Server's memory for a {megabytes} MiB body | {memory:.0f} MB | under 100 MB |")
+    rows = (
+        (f"Added by the seal to a {lane:.2f} s lane", f"{added * 1000:.0f} ms", "under 30 ms"),
+        (f"Small HTTPS responses, against {MITMPROXY}", rates, "2x or more"),
+        (f"Server's memory for a {megabytes} MiB body", f"{memory:.0f} MB", "under 100 MB"),
+    )
+    print_table(("Measure", "Result", "Target"), rows)
 
 
 if __name__ == "__main__":

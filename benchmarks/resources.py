@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import hashlib
 import json
 import os
 import random
@@ -16,7 +15,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.measuring import print_table
 from benchmarks.suites import CACHE, make_environment
+from lanes.resources.store import sha256_of
 from tests.functional.internal.support.origins import Origin, sha256
 
 POOCH = "pooch==1.9.0"
@@ -67,11 +68,8 @@ def large_file(origin: Origin, seed: int, megabytes: int) -> dict[str, str]:
         exchange.end_headers()
         exchange.wfile.writelines(chunks())
 
-    digest = hashlib.sha256()
-    for chunk in chunks():
-        digest.update(chunk)
     url = origin.handle(f"/large/{seed}", reply)
-    return {"url": url, "sha256": digest.hexdigest(), "destination": str(seed)}
+    return {"url": url, "sha256": sha256_of(chunks()), "destination": str(seed)}
 
 
 def small_file(origin: Origin, number: int) -> dict[str, str]:
@@ -138,11 +136,13 @@ def main() -> None:
                 / seconds(project, sys.executable, OUR_VERIFICATION)
                 for _ in range(5)
             )
-    print("| Measure | Result | Target |\n|---|---|---|")
-    print(f"| Peak memory, one {large:,} MiB blob | {large_memory:.0f} MB | under 150 MB |")
-    print(f"| Peak memory, {small:,} small blobs | {small_memory:.0f} MB | under 150 MB |")
-    print(f"| Verifying four {several} MiB blobs, against {POOCH} | {ratio:.2f}x | 1.7x or more |")
-    print(f"| A lane's warm check of the {large:,} MiB set | {warm * 1000:.1f} ms | under 20 ms |")
+    rows = (
+        (f"Peak memory, one {large:,} MiB blob", f"{large_memory:.0f} MB", "under 150 MB"),
+        (f"Peak memory, {small:,} small blobs", f"{small_memory:.0f} MB", "under 150 MB"),
+        (f"Verifying four {several} MiB blobs, against {POOCH}", f"{ratio:.2f}x", "1.7x or more"),
+        (f"A lane's warm check of the {large:,} MiB set", f"{warm * 1000:.1f} ms", "under 20 ms"),
+    )
+    print_table(("Measure", "Result", "Target"), rows)
 
 
 if __name__ == "__main__":
