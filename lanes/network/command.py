@@ -30,14 +30,15 @@ def run_command(run: Run, command: Sequence[str], *, hears_ctrl_c: bool) -> int:
         number: signal.signal(number, lambda number, _: signals.append(number))
         for number in (signal.SIGINT, signal.SIGTERM)
     }
-    last_interrupt = -ECHO_SECONDS
+    obeyed, last_interrupt = 0, -ECHO_SECONDS
     try:
         with _start(run, command) as tree:
             while (status := tree.wait(0.1)) is None:
                 for check in run.checks:
                     check()
-                while signals:
-                    if signals.pop() == signal.SIGTERM:
+                while obeyed < len(signals):
+                    obeyed += 1
+                    if signals[obeyed - 1] == signal.SIGTERM:
                         tree.stop()
                     # In a seal, a signal to our process group arrives twice.
                     elif not hears_ctrl_c and time.monotonic() - last_interrupt > ECHO_SECONDS:
@@ -45,7 +46,8 @@ def run_command(run: Run, command: Sequence[str], *, hears_ctrl_c: bool) -> int:
                         tree.interrupt()
     finally:
         for number, handler in before.items():
-            signal.signal(number, handler)
+            # The echo of a signal may come after the command has ended, and must not hide its code.
+            signal.signal(number, signal.SIG_IGN if number in signals else handler)
     return status if status >= 0 else 128 - status
 
 

@@ -24,7 +24,11 @@ def placed_files(resources: ResourceSet, *, rehash: bool) -> Iterator[Path]:
             if try_lock(lock):
                 folder = resources.store.path / "files" / name
                 verifier = Verifier(resources.project.state, f"files.{name}", rehash=rehash)
-                _mend(resources, folder, verifier)
+                try:
+                    _mend(resources, folder, verifier)
+                except PermissionError:  # a test has made a folder read-only
+                    _make_writable(folder)
+                    _mend(resources, folder, verifier)
                 yield folder
                 return
 
@@ -51,6 +55,13 @@ def strays(resources: ResourceSet, folder: Path) -> list[str]:
 
 def _digests_by_path(resources: ResourceSet, folder: Path) -> dict[str, str]:
     return {placed_path(folder, file): file.sha256 for file in resources.manifest.files}
+
+
+def _make_writable(folder: Path) -> None:
+    if folder.is_dir() and not folder.is_symlink():
+        folder.chmod(0o755)
+        for child in folder.iterdir():
+            _make_writable(child)
 
 
 def _mend(resources: ResourceSet, folder: Path, verifier: Verifier) -> None:

@@ -48,6 +48,7 @@ def in_world(project, *command, **options):
     log = project.path / "heard.log"
     log.write_text("")
     unshare = ["unshare", "--net", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+    project.env["PYTEST_DEBUG_TEMPROOT"] = str(project.path.parent)  # the real root's is not ours
     result = project.run(*unshare, sys.executable, outside.__file__, log, *command, **options)
     return result, set(log.read_text().splitlines())
 

@@ -187,3 +187,10 @@ def test_prune_keeps_the_bundle_of_a_set_that_the_lock_has_lost(recorded):
     recorded.offline("prune").expect(0)
     recorded.lock.write_bytes(lock)
     recorded.offline("prepare").expect(0)
+
+
+def test_folders_that_a_test_made_read_only_do_not_stop_the_next_run(recorded, project):
+    ordinary = ("unshare", "--user", "--map-user=1234", sys.executable, "-m", "lanes", "exec", "--")
+    spoil = 'cd "$LANES_RESOURCE_DIR"; echo x >"$SAMPLE"; mkdir -p a/b; chmod 500 a audio .'
+    project.run(*ordinary, "sh", "-ec", spoil).expect(0)
+    project.run(*ordinary, sys.executable, "-c", SHOW).expect(0, "sound")
