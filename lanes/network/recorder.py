@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from pathlib import Path
+from urllib.parse import quote_plus
 
 import httpx
 import msgspec
@@ -16,6 +18,7 @@ from lanes.network.catalogue import Catalogue, Undeclared, as_recorded, key_of
 from lanes.network.messages import CHUNK, Headers, Request, Response
 from lanes.network.recording import Exchange
 from lanes.network.secrecy import with_digests, with_variables
+from lanes.network.tokens import MAX_BODY, IssuedTokens
 from lanes.resources.credentials import Echo, is_secret_header
 from lanes.resources.keys import RequestKey, sha256_of_text, with_placeholders
 from lanes.resources.manifest import HttpEntry
@@ -39,6 +42,7 @@ class Recorder:
         self.secrecy = catalogue.secrecy
         self._client = httpx.Client(timeout=_TIMEOUT, cookies=_no_cookies())
         self._client.headers.clear()
+        self._tokens = IssuedTokens()
         self._answers: dict[RequestKey, tuple[int, Headers, Path]] = {}
         self._locks: dict[RequestKey, threading.Lock] = {}
 
@@ -54,20 +58,13 @@ class Recorder:
 
     def _fetch(self, request: Request, key: RequestKey) -> tuple[int, Headers, Path]:
         credentials = self.secrecy.credentials_of(request)
-        body = self._folder / os.urandom(8).hex()
-        sent = [pair for pair in request.headers.items() if pair[0] not in _NOT_FORWARDED]
+        credentials.learn(("token", token) for token in self._tokens.all())
+        body, entry = self._folder / os.urandom(8).hex(), self._entry(request, key)
         try:
-            with (
-                self._client.stream(
-                    request.method,
-                    request.url,
-                    headers=httpx.Headers([*sent, ("accept-encoding", "identity")], "latin-1"),
-                    content=_chunks(request) if request.body else None,
-                    auth=httpx.Auth(),  # none from the URL or ~/.netrc
-                ) as response,
-                body.open("wb") as file,
-            ):
+            with self._send(request) as response, body.open("wb") as file:
                 file.writelines(response.iter_raw(CHUNK))
+            if "json" in response.headers.get("content-type", "").lower():
+                self._tokens.withhold(body, entry.identity.digest)
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             hint = (
                 f"It could not be recorded: {type(error).__name__}: {credentials.scrub(str(error))}"
@@ -80,9 +77,30 @@ class Recorder:
         except Echo as error:
             problem = f"{request.method} {self.secrecy.shown(request)}: {error}"
         lasting = lasting_headers(key.method, headers, credentials)
-        exchange = Exchange(self._entry(request, key), response.status_code, lasting, problem)
+        exchange = Exchange(entry, response.status_code, lasting, problem)
         write_atomically(body.with_suffix(".json"), msgspec.json.encode(exchange))
         return response.status_code, headers, body
+
+    def _send(self, request: Request) -> AbstractContextManager[httpx.Response]:
+        restore = self._tokens.restore
+        headers = {
+            name: restore(value)
+            for name, value in request.headers.items()
+            if name not in _NOT_FORWARDED
+        }
+        content: Iterable[bytes] | None = _chunks(request) if request.body else None
+        if request.body and request.body.seek(0, os.SEEK_END) <= MAX_BODY:
+            is_form = "urlencoded" in headers.get("content-type", "")
+            text = b"".join(_chunks(request)).decode("latin-1")
+            content = [raw := restore(text, quote_plus if is_form else str).encode("latin-1")]
+            headers["content-length"] = str(len(raw))
+        return self._client.stream(
+            request.method,
+            restore(request.url, quote_plus),
+            headers=httpx.Headers(headers | {"accept-encoding": "identity"}, "latin-1"),
+            content=content,
+            auth=httpx.Auth(),  # none from the URL or ~/.netrc
+        )
 
     def _entry(self, request: Request, key: RequestKey) -> HttpEntry:
         variables = self.secrecy.variables_for(request)

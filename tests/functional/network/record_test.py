@@ -1,5 +1,6 @@
 import json
 import shutil
+from urllib.parse import urlencode
 
 import pytest
 
@@ -135,3 +136,26 @@ def test_replay_gives_a_header_s_bytes_and_an_unbundled_set_stays_so(project, or
     record(project, origin).expect(0)
     assert "embedded" in project.read("test-resources/manifests/lock.json")
     project.lanes("run").expect(0)
+
+
+def test_a_token_that_the_server_issues_is_used_but_not_kept(project, origin):
+    issued = "issued/by+the-server"
+    grant = json.dumps({"access_token": issued}).encode()
+    origin.serve("/login", grant, headers={"Content-Type": "application/json"})
+    suite = """
+        import os, httpx
+
+        def test_login():
+            client = httpx.Client(base_url=os.environ["ORIGIN"])
+            token = client.post("/login").json()["access_token"]
+            fields, headers = {"token": token}, {"Authorization": "Bearer " + token}
+            assert client.post("/me", params=fields, data=fields, headers=headers).text == "ann"
+    """
+    project.write({"test_api.py": suite})
+    record(project, origin, "-n", "0").expect(0)
+    sent, field = origin.requests[-1], urlencode({"token": issued})
+    assert (sent.path, sent.body.decode()) == (f"/me?{field}", field)
+    assert sent.headers["authorization"] == f"Bearer {issued}"
+    files = (path for path in project.path.rglob("*") if path.is_file())
+    assert [path for path in files if b"the-server" in path.read_bytes()] == []
+    project.lanes("run", "-n", "0").expect(0)
