@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
-from lanes.config import Project
-from lanes.lane import all_lanes
+from lanes.config import Project, read_toml
+from lanes.errors import LanesError
+from lanes.lane import BUILT_IN, all_lanes
 
 LINT = "lint"
-DEFAULTS = (LINT, "functional", "unit")
+SHORT = ("functional", "unit")
+SHORT_TAG = "short-lanes"
+"""CI selects by this nox tag, and so gains `unit` when the project does."""
+DEFAULTS = (LINT, *SHORT)
 _FLAGS = ("--changed", "--why")
 _OPTIONS = ("--shard", "--timings", "--retries", "--repeat", "--network", "--report-dir")
 
@@ -21,6 +27,14 @@ def tasks(project: Project) -> dict[str, str]:
     if LINT in lanes:
         raise project.error("tool.lanes.lane.lint", "this name is the lint's. Rename the lane.")
     return {LINT: "Check lane boundaries and helper placement", **lanes}
+
+
+def misconfigured(folder: Path) -> dict[str, str]:
+    """The tasks to offer where `tasks` fails, so that running one shows why."""
+    names = [LINT, *BUILT_IN]
+    with contextlib.suppress(LanesError, OSError, LookupError, TypeError):
+        names += map(str, read_toml(folder / "pyproject.toml")["tool"]["lanes"]["lane"])
+    return dict.fromkeys(names, "Misconfigured: run it to see why")
 
 
 def free_name(name: str, taken: Collection[str]) -> str:

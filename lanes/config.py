@@ -80,8 +80,9 @@ class Project:
         self.path = path
         self.state = State(path)
         self.pyproject = read_toml(path / "pyproject.toml")
+        table = tool_table(self.pyproject, "lanes")
         settings = schema.convert(
-            tool_table(self.pyproject, "lanes") or {},
+            {} if table is None else table,
             Settings,
             source=str(path / "pyproject.toml"),
             key="tool.lanes",
@@ -135,18 +136,23 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_TOML_BYTES:
             raise UsageError(f"{path}: larger than {MAX_TOML_BYTES >> 20} MiB. Make it smaller.")
-        text = path.read_text(encoding="utf-8")
+        text = path.read_bytes().decode()
         if text.startswith("\ufeff"):  # pytest and pip refuse it too, less clearly
             raise UsageError(
                 f"{path}: line 1: TOML forbids a byte-order mark. Save it as UTF-8 without one."
             )
-        return tomllib.loads(text)
     except FileNotFoundError:
         return {}
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}: line {line}: not UTF-8. Save the file as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    return parse_toml(path, text)
+
+
+def parse_toml(path: Path, text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:  # also a number too long for Python
         raise UsageError(f"{path}: invalid TOML: {error}. Correct that line.") from None
     except RecursionError:
         raise UsageError(f"{path}: values are nested too deeply. Flatten them.") from None

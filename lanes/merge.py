@@ -33,6 +33,8 @@ def read_shard(folder: Path) -> Report:
         raise UsageError(f"{path}: its version is {report.version}. Upgrade Lanes to read it.")
     if report.exit_code not in (Exit.PASSED, *_WORST_FIRST):
         raise UsageError(f"{path}: exit_code {report.exit_code} is not one of ours. {remedy}")
+    if not 0 <= report.started < 1e11:
+        raise UsageError(f"{path}: started {report.started} is not a time. {remedy}")
     if not report.shard or not 1 <= report.shard.index <= report.shard.count <= 10_000:
         raise UsageError(f"{path}: this run was not a shard. {remedy}")
     return report

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import nox
+import nox.command
 import nox.registry
 
 from lanes import adapters
@@ -18,7 +19,6 @@ from lanes.config import find_project
 from lanes.environments.build import Environment
 from lanes.environments.recipe import Wanted
 from lanes.errors import LanesError
-from lanes.lane import BUILT_IN
 from lanes.plan import from_project_folder
 
 __all__ = ["register"]
@@ -44,8 +44,11 @@ def register(
         nox.registry.get = list_sessions
         try:
             tasks = adapters.tasks(find_project(folder))
-        except LanesError:  # each of ours then reports it, and the user's sessions still work
-            tasks = dict.fromkeys([adapters.LINT, *BUILT_IN], "Misconfigured: run it to see why")
+        except (
+            LanesError,
+            OSError,
+        ):  # each of ours then reports it, and the user's sessions still work
+            tasks = adapters.misconfigured(folder)
         for task, description in tasks.items():
             is_lint = task == adapters.LINT
             nox.session(
@@ -54,6 +57,7 @@ def register(
                 venv_backend=None if is_lint else "uv|virtualenv",
                 reuse_venv=True,
                 default=task in adapters.DEFAULTS,
+                tags=[adapters.SHORT_TAG] if task in adapters.SHORT else [],
             )(_session(task, description, folder, wanted))
         return list_sessions()
 
@@ -71,14 +75,14 @@ def _session(
                 environment = Environment(project, Path(session.virtualenv.location), wanted)
                 environment.update(clear=True)
                 python = str(environment.python)
-        except LanesError as error:
+        except (LanesError, OSError) as error:
             session.error(str(error))
         if session._runner.global_config.install_only:
             return
         arguments = from_project_folder(project, session.posargs, Path(session.invoked_from))
         status = _call(adapters.command(task, python, arguments), project.path)
         if status:
-            session.error(f"lanes exited with code {status}")
+            raise nox.command.CommandFailed(f"lanes exited with code {status}")
 
     run.__doc__ = description
     return run

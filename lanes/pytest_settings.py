@@ -9,10 +9,12 @@ import itertools
 import os
 import re
 import shlex
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from lanes import schema
 from lanes.config import Project, read_toml, tool_table
 from lanes.errors import UsageError
 
@@ -40,14 +42,19 @@ class PytestSettings(msgspec.Struct, frozen=True):
 
 
 def read_pytest_settings(project: Project) -> PytestSettings:
-    _, values = find_configuration(project)
+    name, values = find_configuration(project.path, project.pyproject) or ("", {})
 
     def words(key: str, default: str = "") -> tuple[str, ...]:
         value = values.get(key, default)
         try:
-            return tuple(map(str, value) if isinstance(value, list) else shlex.split(str(value)))
+            found = tuple(map(str, value) if isinstance(value, list) else shlex.split(str(value)))
+            if any("\0" in word for word in found):
+                raise ValueError("it holds a NUL character")
+            return found
         except ValueError as error:
-            raise UsageError(f"pytest's {key} setting: {error}. Correct its quoting.") from None
+            raise UsageError(
+                f"{project.path / name}: {key}: {error}. Correct that setting."
+            ) from None
 
     testpaths = [
         os.path.relpath(project.path / match, project.path)
@@ -83,24 +90,30 @@ def _compile(patterns: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str
     )
 
 
-def find_configuration(project: Project) -> tuple[str, dict[str, Any]]:
-    """The file that pytest reads, and its settings."""
+def find_configuration(
+    folder: Path, pyproject: dict[str, Any]
+) -> tuple[str, dict[str, Any]] | None:
+    """The file in `folder` that pytest reads, and its settings."""
+
+    def table(name: str, key: str, value: object) -> dict[str, Any]:
+        return schema.convert(value, dict[str, Any], source=str(folder / name), key=key)
+
     for name in ("pytest.toml", ".pytest.toml"):
-        if (project.path / name).is_file():
-            return name, dict(read_toml(project.path / name).get("pytest", {}))
+        if (folder / name).is_file():
+            return name, table(name, "pytest", read_toml(folder / name).get("pytest", {}))
     for name in ("pytest.ini", ".pytest.ini"):
-        if (project.path / name).is_file():
-            return name, _ini_section(project, name, "pytest") or {}
-    if isinstance(table := tool_table(project.pyproject, "pytest"), dict) and table:
-        return "pyproject.toml", dict(table.get("ini_options", table))
+        if (folder / name).is_file():
+            return name, _ini_section(folder / name, "pytest") or {}
+    name, own = "pyproject.toml", tool_table(pyproject, "pytest")
+    if own is not None and (own := table(name, "tool.pytest", own)):
+        return name, table(name, "tool.pytest.ini_options", own.get("ini_options", own))
     for name, section in (("tox.ini", "pytest"), ("setup.cfg", "tool:pytest")):
-        if (values := _ini_section(project, name, section)) is not None:
+        if (values := _ini_section(folder / name, section)) is not None:
             return name, values
-    return "pyproject.toml", {}
+    return None
 
 
-def _ini_section(project: Project, name: str, section: str) -> dict[str, Any] | None:
-    path = project.path / name
+def _ini_section(path: Path, section: str) -> dict[str, Any] | None:
     if not path.is_file():
         return None
     import iniconfig

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import types
 from collections.abc import Iterator
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
@@ -32,8 +32,21 @@ def _problems(data: object, target: Any, key: str) -> list[str]:
         msgspec.convert(data, target)
     except msgspec.ValidationError as error:
         # msgspec stops at the first problem, so ask it again about each part.
-        return list(_problems_in_parts(data, target, key)) or [f"{key or 'top level'}: {error}"]
+        whole = f"{key or 'top level'}: {error}"
+        if str(error).startswith("Invalid enum value"):
+            whole += f". Give {' or '.join(_choices(target))}."
+        return list(_problems_in_parts(data, target, key)) or [whole]
     return []
+
+
+def _choices(target: Any) -> Iterator[str]:
+    if get_origin(target) is Literal:
+        yield from map(repr, get_args(target))
+    elif target in (int, float):
+        yield "a number without quotes"
+    else:
+        for member in get_args(target):
+            yield from _choices(member)
 
 
 def _problems_in_parts(data: object, target: Any, key: str) -> Iterator[str]:
@@ -55,7 +68,7 @@ def _problems_in_parts(data: object, target: Any, key: str) -> Iterator[str]:
         for name, value in data.items():
             if name in fields:
                 yield from _problems(value, fields[name].type, prefix + name)
-            else:
+            elif target.__struct_config__.forbid_unknown_fields:
                 yield f"{prefix}{name}: unknown key. {suggest(name, fields)}"
         for name, field in fields.items():
             if field.required and name not in data:

@@ -13,4 +13,11 @@ if ! command -v actionlint >/dev/null || ! command -v shellcheck >/dev/null; the
     micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge actionlint shellcheck
 fi
 actionlint .github/workflows/*.yml
+
+# The workflow that `lanes init` gives to other projects.
+adopter=$(mktemp -d)
+trap 'rm -rf "$adopter"' EXIT
+lanes="$PWD/.venv/bin/lanes"
+(cd "$adopter" && git init --quiet && "$lanes" init >/dev/null && actionlint .github/workflows/*.yml)
+
 shellcheck scripts/*.sh examples/*/*.sh examples/*/tools/*.sh

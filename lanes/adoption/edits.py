@@ -6,32 +6,22 @@ import ast
 import json
 import re
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-import tomlkit
-
 from lanes import adapters
-from lanes.adoption.markers import add_markers, file_for_markers
+from lanes.adoption.makefile import add_targets, file_for_targets
+from lanes.adoption.markers import add_markers, file_for_markers, inherited_configuration
+from lanes.adoption.text import appended, edit_table, read
 from lanes.config import Project, tool_table
 from lanes.errors import UsageError
 from lanes.files import write_atomically
 
 WORKFLOW = ".github/workflows/lanes.yml"
-_MAKE_HEADING = "# Test lanes. ARGS is passed on"
-_TARGETS = {
-    "lint": "nox -s {lint} -- $(ARGS)",
-    "test-functional": "nox -s {functional} -- $(ARGS)",
-    "test-functional-long": "nox -s {functional_long} -- $(ARGS)",
-    "test-unit": "nox -s {unit} -- $(ARGS)",
-    "long-tests": "nox -s {long_tests} -- $(ARGS)",
-    "external-probe": "nox -s {external_probe} -- $(ARGS)",
-    "prepare-offline-test-cache": "lanes resources prepare $(ARGS)",
-    "update-offline-test-cache": "lanes resources update $(ARGS)",
-}
 
 
 class Edit(NamedTuple):
@@ -52,20 +42,18 @@ class Edit(NamedTuple):
 
 def plan_edits(project: Project) -> list[Edit]:
     sessions = _session_names(project)
-    names = ("GNUmakefile", "makefile", "Makefile")
-    present = {path.name for path in project.path.iterdir()}
     changes: list[tuple[str, Callable[[str], str]]] = [
         ("pyproject.toml", lambda text: _add_table(project, text)),
         (file_for_markers(project), lambda text: add_markers(project, text)),
         ("noxfile.py", _add_sessions),
-        (next((n for n in names if n in present), "Makefile"), lambda t: _add_targets(t, sessions)),
+        (file_for_targets(project.path), lambda text: add_targets(project.path, text, sessions)),
         (WORKFLOW, lambda text: text or _workflow(sessions)),
         (".gitignore", _add_ignores),
     ]
     old: dict[str, str] = {}
     new: dict[str, str] = {}
     for name, change in changes:
-        old.setdefault(name, _read(project.path / name))
+        old.setdefault(name, read(project.path / name))
         text = new.get(name, old[name])
         is_crlf = "\r\n" in text and text.count("\r\n") == text.count("\n")
         new[name] = (
@@ -78,47 +66,57 @@ def plan_edits(project: Project) -> list[Edit]:
     ]
 
 
-def _read(path: Path) -> str:
-    """Bytes that are not UTF-8 pass through unchanged."""
-    return path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""
-
-
-def _appended(text: str, addition: str, gap: int = 1) -> str:
-    ends = len(text) - len(text.rstrip("\n"))
-    return text + "\n" * max(gap + 1 - ends, 0) * bool(text) + addition
+def remarks(project: Project, edits: list[Edit]) -> Iterator[str]:
+    """What the user must still do, or would not expect."""
+    for edit in edits:
+        if edit.name == WORKFLOW and b"vars.LANES_SOURCE" in edit.content:
+            yield "For CI, set the repository variable LANES_SOURCE to the git URL of Lanes."
+        if edit.name == WORKFLOW and not (project.path / ".git").exists():
+            for top in [f for f in project.path.parents if (f / ".git").exists()][:1]:
+                yield f"GitHub reads workflows only from {top}. Move it, and set working-directory."
+        if edit.name == "noxfile.py" and not edit.is_new:
+            yield "Whoever runs noxfile.py, your CI included, now needs Lanes beside nox."
+            if b"# /// script" in edit.content:
+                yield "Add nox-lanes, by its URL, to the dependencies in its script block."
+            if re.search(rb"options\.sessions\b", edit.content):
+                yield "Bare `nox` runs only nox.options.sessions. Add the lanes there if you wish."
+    if edits and (inherited := inherited_configuration(project)):
+        yield f"pytest reads {inherited}, outside this project, so no marker was declared."
 
 
 def _add_table(project: Project, text: str) -> str:
     if tool_table(project.pyproject, "lanes") is not None:
         return text
-    table = tomlkit.table()
-    table.add(tomlkit.comment("Every key is optional, such as workers = 2 and timeout = 300."))
-    document = tomlkit.parse(text)
-    tools = document.get("tool")
-    if isinstance(tools, tomlkit.items.InlineTable):
-        tools["lanes"] = {}
-        return tomlkit.dumps(document)
-    return _appended(text, tomlkit.dumps({"tool": {"lanes": table}}))
+    body = "# Every key is optional, such as workers = 2 and timeout = 300.\n"
+    return edit_table(
+        project.path / "pyproject.toml", text, ["tool", "lanes"], lambda _: None, body
+    )
 
 
 def _add_sessions(text: str) -> str:
-    if re.search(r"^\s*(import lanes\.nox|from lanes(\.nox)? import)", text, re.MULTILINE):
+    tree = ast.parse(text.encode(errors="surrogateescape"))
+    imports = (ast.unparse(n) for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom))
+    ours = re.compile(r"import .*\blanes\.nox\b|from lanes(\.nox | import .*\bnox\b)")
+    if any(map(ours.match, imports)):
         return text
     lines = "import lanes.nox\n\nlanes.nox.register()\n"
     if not text.strip():
         return lines
     lines = lines.replace("nox\n", "nox  # noqa: E402\n", 1)
-    if main := re.search(r"^if __name__ == .__main__.:", text, re.MULTILINE):
-        return f"{text[: main.start()]}{lines}\n{text[main.start() :]}"
-    return _appended(text, lines, gap=2)
+    for statement in tree.body:
+        if isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test):
+            before = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)[: statement.lineno - 1]
+            if at := len("".join(before)):
+                return f"{text[:at]}{lines}\n{text[at:]}"
+    return appended(text, lines, gap=2)
 
 
 def _session_names(project: Project) -> dict[str, str]:
     """What nox will call the lint and each lane, given the sessions in the noxfile."""
     path = project.path / "noxfile.py"
     try:
-        tree = ast.parse(path.read_bytes() if path.exists() else "")
-    except (SyntaxError, ValueError) as error:
+        tree = ast.parse(read(path).encode(errors="surrogateescape"))
+    except (SyntaxError, ValueError, RecursionError) as error:
         raise UsageError(f"{path}: {error}. Mend it, then run `lanes init` again.") from None
     taken = set(_sessions_in(tree))
     return {task: adapters.free_name(task, taken) for task in adapters.tasks(project)}
@@ -133,35 +131,21 @@ def _sessions_in(tree: ast.AST) -> Iterator[str]:
                 yield str(getattr(next(named, None), "value", getattr(function, "name", "")))
 
 
-def _add_targets(text: str, sessions: dict[str, str]) -> str:
-    if _MAKE_HEADING in text:
-        return text
-    rules = re.findall(
-        r"^([^\s#=:][^#=:\n]*):(?!:?=)(.*)", text.removeprefix("\ufeff"), re.MULTILINE
-    )
-    taken = {
-        n for targets, rest in rules for n in (rest if ".PHONY" in targets else targets).split()
-    }
-    targets = {
-        adapters.free_name(target, taken): recipe.format(**sessions)
-        for target, recipe in _TARGETS.items()
-        if "{unit}" not in recipe or "unit" in sessions
-    }
-    block = f'{_MAKE_HEADING}: make test-functional ARGS="-k name"\n.PHONY: {" ".join(targets)}\n'
-    return _appended(text, block + "".join(f"{t}:\n\t{recipe}\n" for t, recipe in targets.items()))
-
-
 def _add_ignores(text: str) -> str:
     present = {line.strip().strip("/").removesuffix("/*") for line in text.splitlines()}
     wanted = {".nox/": {".nox"}, ".cache/test-resources/": {".cache", ".cache/test-resources"}}
     lines = "".join(f"{line}\n" for line, covers in wanted.items() if present.isdisjoint(covers))
-    return _appended(text, lines, gap=0) if lines else text
+    return appended(text, lines, gap=0) if lines else text
 
 
 def _workflow(sessions: dict[str, str]) -> str:
     template = Path(__file__).with_name("workflow.yml").read_text(encoding="utf-8")
-    short = " ".join(sessions[name] for name in ("functional", "unit") if name in sessions)
-    values = {"LINT": sessions["lint"], "SHORT": short, "SOURCE": _own_source()}
+    values = {
+        "LINT": sessions["lint"],
+        "SHORT": adapters.SHORT_TAG,
+        "PYTHON": "{}.{}".format(*sys.version_info),
+        "SOURCE": _own_source(),
+    }
     return re.sub(r"@(\w+)@", lambda match: values[match[1]], template)
 
 

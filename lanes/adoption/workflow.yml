@@ -20,7 +20,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version: "@PYTHON@"
       - name: Install Lanes
         run: pip install "${LANES_SOURCE:?set this repository variable to the git URL of Lanes}"
       - name: Allow the user namespaces that the seal needs
@@ -31,7 +31,8 @@ jobs:
         env:
           LANES_TEST_RESOURCES_ONLINE: "1"
       - run: nox -s @LINT@ -- --format github
-      - run: nox -s @SHORT@ -- --network sealed
+      - name: Run the functional lane, and unit where there is one
+        run: nox -t @SHORT@ -- --network sealed
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

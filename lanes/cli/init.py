@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from lanes.adoption.edits import WORKFLOW, plan_edits
+from lanes.adoption.edits import plan_edits, remarks
 from lanes.config import find_project
 from lanes.errors import Exit
 
@@ -19,7 +19,7 @@ def main(_: argparse.Namespace) -> int:
     for edit in edits:
         edit.write(project)
         print(f"{'created' if edit.is_new else 'added to'} {edit.name}")
-    if any(edit.name == WORKFLOW and b"vars.LANES_SOURCE" in edit.content for edit in edits):
-        print("For CI, set the repository variable LANES_SOURCE to the git URL of Lanes.")
+    for remark in remarks(project, edits):
+        print(remark)
     print("`nox -l` shows the lanes." if edits else "Nothing to add.")
     return Exit.PASSED

@@ -10,7 +10,7 @@ from pathlib import Path
 from lanes.config import Project
 from lanes.environments import inputs
 from lanes.environments.recipe import Wanted, install_commands
-from lanes.errors import PreconditionError
+from lanes.errors import LanesError, PreconditionError
 from lanes.requirements import BOUNDS
 
 STAMP = "lanes-inputs.txt"
@@ -25,7 +25,7 @@ class Environment:
         try:
             stamp = (self._folder / STAMP).read_bytes().partition(b"\n")[0]
             return self.python.exists() and stamp.decode() == self._digest()
-        except (OSError, UnicodeDecodeError):
+        except (OSError, UnicodeDecodeError, LanesError):  # an update reports it
             return False
 
     def update(self, *, clear: bool) -> None:
@@ -50,10 +50,18 @@ class Environment:
             (self._folder / STAMP).write_text(f"{self._digest()}\n", encoding="utf-8")
 
     def _add_pytest(self) -> None:
-        """A version that the project chose is kept. The run refuses it if Lanes cannot use it."""
-        have = dict(
-            m.stem.replace("_", "-").lower().rsplit("-", 1) for m in inputs.installed(self._folder)
-        )
+        """A version that the project chose is kept, or refused: it is never overruled."""
+        from packaging.specifiers import SpecifierSet
+
+        stems = (m.stem.partition("-") for m in inputs.installed(self._folder))
+        have = {name.replace("_", "-").lower(): version for name, _, version in stems}
+        for name, bounds in BOUNDS.items():
+            if name in have and not SpecifierSet(bounds).contains(have[name], prereleases=True):
+                raise PreconditionError(
+                    f"the project's dependencies bring {name} {have[name]}, but Lanes needs"
+                    f" {name}{bounds}. Allow such a version where the project declares or locks it,"
+                    " or list what the tests need in [tool.lanes] install."
+                )
         if not have.keys() >= BOUNDS.keys():
             wanted = [n + (f"=={have[n]}" if n in have else bounds) for n, bounds in BOUNDS.items()]
             self._uv("pip", "install", *wanted, "--python", str(self.python))
@@ -73,4 +81,5 @@ class Environment:
             raise PreconditionError(
                 f"could not build the tests' environment: `{shown}` failed, as shown above. Mend"
                 " the project's dependencies, or say what to install with [tool.lanes] install."
+                " If the project is not meant to be installed, set [tool.uv] package = false."
             )

@@ -8,11 +8,11 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from lanes.config import Project, read_toml
-from lanes.environments.recipe import Wanted, find_uv_lock
+from lanes.environments.declared import declared_in
+from lanes.environments.recipe import Wanted, find_uv_lock, is_package
 from lanes.requirements import REQUIREMENTS
 
 _BUILD_FILES = (
@@ -37,16 +37,21 @@ _INCLUDE = re.compile(
     rb"^\s*(?:-[rc]|--requirement|--constraint)[\s=]*(.+?)\s*(?:\s#.*)?$", re.MULTILINE
 )
 _NOT_SOURCE = ("__pycache__", "build", "dist", "target", "node_modules")
-_VARIABLE = re.compile(r"UV_.*(INDEX|LINKS|CONSTRAINT|OVERRIDE|RESOLUTION|PRERELEASE|NEWER)")
+_VARIABLE = re.compile(
+    r"UV_.*(INDEX|LINKS|CONSTRAINT|OVERRIDE|RESOLUTION|PRERELEASE|NEWER|CONFIG|DEV|GROUP|SOURCES)"
+)
+_LIST_OF_REQUIREMENTS = re.compile(r"(?<![\w./-])[\w./-]+\.(?:txt|in|pip)\b")
 
 
 def digest(project: Project, wanted: Wanted, environment: Path) -> str:
     """It covers the environment's own list of packages too, so a change by hand is noticed."""
     own = project.settings.install
-    named = [project.path / word.partition("=")[2 * word.startswith("--")] for word in own]
+    variables = sorted(item for item in os.environ.items() if _VARIABLE.match(item[0]))
+    words = [re.sub(r"^(--[\w-]+[= ]|-[rcb] ?)", "", word) for word in own]
+    named = [project.path / w for w in (*words, *(w for _, v in variables for w in v.split()))]
     facts: list[object] = [
         (str(project.path), wanted, own, REQUIREMENTS),
-        sorted(item for item in os.environ.items() if _VARIABLE.match(item[0])),
+        variables,
         *_contents([*named, find_uv_lock(project)], set()),
         *_build_inputs(project.path),
     ]
@@ -84,14 +89,20 @@ def _local_source(metadata: Path) -> Iterator[object]:
 
 
 def _build_inputs(folder: Path) -> Iterator[object]:
-    pyproject: dict[str, Any] = read_toml(folder / "pyproject.toml")
-    tools = pyproject.pop("tool", {})
-    yield pyproject, {k: v for k, v in tools.items() if k not in _TOOLS_THAT_INSTALL_NOTHING}
+    pyproject = read_toml(folder / "pyproject.toml")
+    declared = declared_in(folder, pyproject)
+    tools = {
+        k: v for k, v in pyproject.pop("tool", {}).items() if k not in _TOOLS_THAT_INSTALL_NOTHING
+    }
+    yield pyproject, tools, is_package(folder, declared)
     yield from _contents((f for glob in _BUILD_FILES for f in sorted(folder.glob(glob))), set())
-    dynamic = tools.get("setuptools", {}).get("dynamic", {})
-    named = re.findall(r"'([^']+\.(?:txt|in))'", ascii(dynamic))
-    yield from _contents((folder / name for name in named), set())
-    if "version" in pyproject.get("project", {}).get("dynamic", ()):
+    # A build may read its dependencies from any file that it names.
+    scripts = filter(Path.is_file, (folder / "setup.py", folder / "setup.cfg"))
+    text = " ".join([repr(tools), *(script.read_text("utf-8", "replace") for script in scripts)])
+    names = sorted(set(_LIST_OF_REQUIREMENTS.findall(text)))
+    beside = [folder, *(p for p in sorted(folder.glob("[!.]*")) if p.name in text and p.is_dir())]
+    yield from _contents((parent / name for parent in beside for name in names), set())
+    if not declared.project or "version" in declared.project.dynamic:
         for glob in (f"{above}{name}" for above in ("", "*/", "src/*/") for name in _VERSION_FILES):
             for file in filter(Path.is_file, sorted(folder.glob(glob))):
                 yield re.findall(rb"(?im)^(?:_*version_*\s*[:=]|\d).*", file.read_bytes())
@@ -104,9 +115,11 @@ def _contents(files: Iterable[Path | None], seen: set[str]) -> Iterator[object]:
             seen.add(real)
             content = file.read_bytes()
             yield real, hashlib.sha256(content).digest()
-            if file.suffix in (".txt", ".in"):
+            if file.suffix not in (".py", ".lock", ".toml", ".cfg", ".whl"):
                 names = _INCLUDE.findall(content.removeprefix(b"\xef\xbb\xbf"))
-                yield from _contents((file.parent / os.fsdecode(name) for name in names), seen)
+                yield from _contents(
+                    (file.parent / os.fsdecode(name.strip(b"'\"")) for name in names), seen
+                )
 
 
 def _files(folder: Path) -> Iterator[Path]:

@@ -6,66 +6,75 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from lanes.config import Project, read_toml, tool_table
-
-
-def table(project: Project) -> dict[str, Any]:
-    return tool_table(project.pyproject, "poetry") or {}
+from lanes.environments.declared import Dependencies, Dependency, Locked, Poetry, locked_by_poetry
 
 
-def groups(project: Project) -> dict[str, dict[str, Any]]:
-    found = {name: g.get("dependencies", {}) for name, g in table(project).get("group", {}).items()}
-    if old_style := table(project).get("dev-dependencies"):
-        found["dev"] = old_style | found.get("dev", {})
-    return found
+def group_names(poetry: Poetry) -> set[str]:
+    return {*poetry.group, *(["dev"] if poetry.dev_dependencies else [])}
 
 
-def arguments(project: Project, names: Sequence[str], is_package: bool, scratch: Path) -> list[str]:
-    tables = [groups(project)[name] for name in names]
+def arguments(
+    folder: Path, poetry: Poetry, names: Sequence[str], is_package: bool, scratch: Path
+) -> list[str]:
+    tables = list(_tables(poetry, names))
     if not is_package:  # otherwise its build backend declares them
-        tables.append(table(project).get("dependencies", {}))
+        tables.append(poetry.dependencies)
     words = [
-        word
+        _requirement(folder, name, spec)
         for dependencies in tables
         for name, choices in dependencies.items()
         for choice in (choices if isinstance(choices, list) else [choices])
-        if name != "python"
-        for word in _requirement(project, name, choice)
+        for spec in [Dependency(choice) if isinstance(choice, str) else choice]
+        if name != "python" and not spec.optional
     ]
-    if pins := "".join(f"{pin}\n" for pin in _pins(read_toml(project.path / "poetry.lock"))):
+    if pins := "".join(f"{pin}\n" for pin in _pins(locked_by_poetry(folder))):
         (scratch / "poetry-lock.txt").write_text(pins, encoding="utf-8")
         words += ["-c", (scratch / "poetry-lock.txt").as_uri()]  # uv splits a path at its spaces
     return words
 
 
-def _requirement(project: Project, name: str, choice: str | dict[str, Any]) -> list[str]:
-    spec = {"version": choice} if isinstance(choice, str) else choice
-    if spec.get("optional"):
-        return []
-    name += f"[{','.join(spec['extras'])}]" if spec.get("extras") else ""
-    if "path" in spec:
-        source = f" @ {(project.path / spec['path']).resolve().as_uri()} "
-    elif "git" in spec:
-        revision = spec.get("rev") or spec.get("tag") or spec.get("branch")
-        source = f" @ git+{spec['git']}{f'@{revision}' if revision else ''} "
+def _tables(poetry: Poetry, names: Sequence[str]) -> Iterator[Dependencies]:
+    wanted = list(names)
+    for name in wanted:  # which grows by the groups that each includes
+        if name == "dev":
+            yield poetry.dev_dependencies
+        if group := poetry.group.get(name):
+            yield group.dependencies
+            wanted += [other for other in group.include_groups if other not in wanted]
+
+
+def _requirement(folder: Path, name: str, spec: Dependency) -> str:
+    name += f"[{','.join(spec.extras)}]" if spec.extras else ""
+    below = f"#subdirectory={spec.subdirectory}" if spec.subdirectory else ""
+    if spec.path:
+        source = f" @ {(folder / spec.path).resolve().as_uri()}{below} "
+    elif spec.git:
+        url = re.sub(r"^([^/:]+@[^/:]+):", r"ssh://\1/", spec.git.removeprefix("git+"))
+        revision = spec.rev or spec.tag or spec.branch
+        source = f" @ git+{url}{f'@{revision}' if revision else ''}{below} "
     else:
-        source = f" @ {spec['url']} " if "url" in spec else specifier(spec.get("version", "*"))
-    conditions = [f"({spec['markers']})"] if "markers" in spec else []
-    conditions += [f"sys_platform == {spec['platform']!r}"] if "platform" in spec else []
-    for operator, version in re.findall(r"([<>=!~]+)([^,]+)", specifier(spec.get("python", "*"))):
-        variable = "python_full_version" if version.count(".") > 1 else "python_version"
-        conditions.append(f"{variable} {operator} {version!r}")
+        source = f" @ {spec.url}{below} " if spec.url else specifier(spec.version)
+    conditions = [f"({spec.markers})"] if spec.markers else []
+    conditions += [f"sys_platform == {spec.platform!r}"] if spec.platform else []
+    pythons = [_python_marker(alternative) for alternative in re.split(r"\|+", spec.python)]
+    conditions += [f"({' or '.join(pythons)})"] if all(pythons) else []
     marker = f"; {' and '.join(conditions)}" if conditions else ""
-    return [f"{name}{source}{marker}".rstrip()]
+    return f"{name}{source}{marker}".rstrip()
+
+
+def _python_marker(constraint: str) -> str:
+    return " and ".join(
+        f"python{'_full' * (version.count('.') > 1)}_version {operator} {version!r}"
+        for operator, version in re.findall(r"([<>=!~]+)([^,]+)", specifier(constraint))
+    )
 
 
 def specifier(constraint: str) -> str:
     """PEP 440 has no "or", so of several alternatives the lock, or else the newest, decides."""
     if "|" in constraint:
         return ""
-    parts = re.findall(r"([\^~<>=!]*)\s*(\d[^,\s]*)", constraint)
+    parts = re.findall(r"([\^~<>=!]*)\s*v?(\d[^,\s]*)", constraint)
     return ",".join(_clause(operator, version) for operator, version in parts)
 
 
@@ -78,14 +87,12 @@ def _clause(operator: str, version: str) -> str:
     return f">={version},<{'.'.join(map(str, [*numbers[:fixed], numbers[fixed] + 1]))}"
 
 
-def _pins(lock: dict[str, Any]) -> Iterator[str]:
-    packages = [
-        p for p in lock.get("package", ()) if p.get("source", {}).get("type", "legacy") == "legacy"
-    ]
-    versions = Counter(package["name"] for package in packages)
+def _pins(locked: Sequence[Locked]) -> Iterator[str]:
+    packages = [package for package in locked if package.source.type == "legacy"]
+    versions = Counter(package.name for package in packages)
     for package in packages:
-        pin, markers = f"{package['name']}=={package['version']}", package.get("markers")
-        if versions[package["name"]] == 1:
+        pin, markers = f"{package.name}=={package.version}", package.markers
+        if versions[package.name] == 1:
             yield pin
         elif markers:  # locked at one version for each kind of machine
             each = markers.values() if isinstance(markers, dict) else [markers]

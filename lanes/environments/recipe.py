@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from lanes.config import Project, tool_table
+from lanes.config import Project
 from lanes.environments import poetry
+from lanes.environments.declared import Declared, declared_in
 
 _FOR_TESTS = ("test", "tests", "testing")
 _REQUIREMENT_FILES = (
@@ -27,9 +28,10 @@ def find_uv_lock(project: Project) -> Path | None:
     """The project's own lock, or that of the workspace that it is a member of."""
     if (project.path / "uv.lock").is_file():
         return project.path / "uv.lock"
-    name = project.pyproject.get("project", {}).get("name")
-    for folder in project.path.parents if name else ():
-        member = f'"{project.path.relative_to(folder).as_posix()}"'.encode()
+    for folder in project.path.parents if "project" in project.pyproject else ():
+        member = f'"{project.path.relative_to(folder).as_posix()}" }}'.encode(
+            errors="surrogateescape"
+        )
         if (folder / "uv.lock").is_file() and member in (folder / "uv.lock").read_bytes():
             return folder / "uv.lock"
     return None
@@ -37,7 +39,8 @@ def find_uv_lock(project: Project) -> Path | None:
 
 def install_commands(project: Project, wanted: Wanted, scratch: Path) -> list[list[str]]:
     """Arguments for uv, which runs in the project folder. They lack only the interpreter."""
-    extras, groups = _choose(project, wanted)
+    declared = declared_in(project.path, project.pyproject)
+    extras, groups = _choose(project, declared, wanted)
     own = list(project.settings.install)
     if find_uv_lock(project):
         sync = [
@@ -50,28 +53,41 @@ def install_commands(project: Project, wanted: Wanted, scratch: Path) -> list[li
         return [sync, ["pip", "install", *own]] if own else [sync]
 
     arguments = []
-    if _is_package(project):
+    if installs_itself := is_package(project.path, declared):
         if not any(word.removeprefix("-e").partition("[")[0] in (".", "./") for word in own):
             arguments += ["-e", f".[{','.join(extras)}]" if extras else "."]
-    elif "project" in project.pyproject:
+    elif declared.project and "dependencies" not in declared.project.dynamic:
         arguments += ["-r", "pyproject.toml", *_each("--extra", extras)]
-    standard_groups = project.pyproject.get("dependency-groups", {})
-    of_poetry = [name for name in groups if name in poetry.groups(project)]
-    arguments += _each("--group", (g for g in groups if g in standard_groups or g not in of_poetry))
-    arguments += poetry.arguments(project, of_poetry, _is_package(project), scratch)
+    elif declared.project:  # only its build backend knows them, unless they are Poetry's
+        arguments += [] if declared.tool.poetry.dependencies else ["-r", "pyproject.toml"]
+    of_poetry = [name for name in groups if name in poetry.group_names(declared.tool.poetry)]
+    standard = (name for name in groups if name in _standard(declared) or name not in of_poetry)
+    arguments += _each("--group", standard)
+    arguments += poetry.arguments(
+        project.path, declared.tool.poetry, of_poetry, installs_itself, scratch
+    )
     if not own:
-        arguments += _each("-r", _requirement_files(project, needs_tools=not (extras or groups)))
+        is_sure = extras and extras != list(_FOR_TESTS)  # all three are a guess
+        arguments += _each("-r", _requirement_files(project, needs_tools=not (is_sure or groups)))
     return [["pip", "install", *arguments, *own]] if arguments or own else []
 
 
-def _choose(project: Project, wanted: Wanted) -> tuple[list[str], list[str]]:
+def _standard(declared: Declared) -> set[str]:
+    """The dependency groups that uv reads itself."""
+    return {*declared.dependency_groups, *(["dev"] if declared.tool.uv.dev_dependencies else [])}
+
+
+def _choose(project: Project, declared: Declared, wanted: Wanted) -> tuple[list[str], list[str]]:
     if wanted != Wanted() or project.settings.install:
         return list(wanted.extras or ()), list(wanted.groups or ())
-    declared: dict[str, Any] = project.pyproject.get("project", {})
-    extras = {*declared.get("optional-dependencies", {}), *poetry.table(project).get("extras", {})}
-    groups = {*project.pyproject.get("dependency-groups", {}), *poetry.groups(project)}
-    if not declared and not poetry.table(project) and _is_package(project):
-        return list(_FOR_TESTS), []  # only setup.py knows, and uv merely warns of an absent extra
+    metadata, of_poetry = declared.project, declared.tool.poetry
+    extras = {*(metadata.optional_dependencies if metadata else ()), *of_poetry.extras}
+    groups = _standard(declared) | poetry.group_names(of_poetry)
+    is_unknown = "optional-dependencies" in metadata.dynamic if metadata else not of_poetry.name
+    if is_unknown and is_package(project.path, declared) and not find_uv_lock(project):
+        # Only the build knows the extras, and uv merely warns of an absent one.
+        for_tests = [name for name in _FOR_TESTS if name in groups]
+        return list(_FOR_TESTS), for_tests or sorted(groups & {"dev"})
     for names in (_FOR_TESTS, ("dev",)):
         if chosen := [name for name in names if name in groups]:
             return [name for name in names if name in extras], chosen
@@ -80,16 +96,16 @@ def _choose(project: Project, wanted: Wanted) -> tuple[list[str], list[str]]:
     return [], []
 
 
-def _is_package(project: Project) -> bool:
-    pyproject = project.pyproject
-    uv_table = tool_table(pyproject, "uv") or {}
-    if poetry.table(project).get("package-mode") is False or uv_table.get("package") is False:
+def is_package(folder: Path, declared: Declared) -> bool:
+    tools = declared.tool
+    if not tools.poetry.package_mode or tools.uv.package is False:
         return False
-    is_setuptools = (project.path / "src").is_dir() or tool_table(pyproject, "setuptools")
     return bool(
-        "build-system" in pyproject
-        or (project.path / "setup.py").is_file()
-        or ("project" in pyproject and is_setuptools)
+        declared.build_system is not None
+        or (folder / "setup.py").is_file()
+        or (
+            declared.project and (tools.uv.package or tools.setuptools or (folder / "src").is_dir())
+        )
     )
 
 

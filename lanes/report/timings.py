@@ -10,8 +10,8 @@ from lanes.report.model import Report
 
 MAX_BYTES = 256 << 20
 COLUMNS = ("seconds", "kind", "name", "outcome", "root", "location")
-# Also what a spreadsheet would take for the start of a formula or of a quoted field.
-_SPECIAL = re.compile(r'[\\\x00-\x1f\x85\u2028\u2029]|^[=+\-@"]')
+# Also what a spreadsheet would take for a formula or a quoted field, and what `read` would trim.
+_SPECIAL = re.compile(r'[\\\x00-\x1f\x85\u2028\u2029]|^[=+\-@"\s]|\s\Z')
 _SHORT = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 
 

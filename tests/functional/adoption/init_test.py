@@ -52,14 +52,18 @@ def test_plain_pytest_knows_the_markers_and_a_second_run_changes_nothing(project
 def test_the_users_sessions_and_targets_are_kept(project):
     noxfile = "import nox\n@nox.session(name='functional')\ndef mine(session): pass\n"
     project.write({"noxfile.py": noxfile, "Makefile": b"# caf\xe9\nall test-functional: x\n\techo"})
-    project.lanes("init").expect(0)
+    project.lanes("init").expect(0, "now needs Lanes beside nox")
     assert project.read("noxfile.py").startswith(noxfile)
     makefile = (project.path / "Makefile").read_bytes()
     assert makefile.startswith(b"# caf\xe9\nall test-functional: x\n\techo\n\n")
     assert b"\nlanes_test-functional:\n\tnox -s lanes_functional --" in makefile
-    assert "nox -s lanes_functional -- --network sealed" in project.read(
-        ".github/workflows/lanes.yml"
-    )
+
+
+def test_a_parent_folders_pytest_settings_are_not_hidden(project):
+    project.write({"pytest.ini": "[pytest]\npython_files = check_*", "app/pyproject.toml": ""})
+    project.write({"app/check_it.py": "def test_it(): pass"})
+    project.lanes("init", cwd="app").expect(0, "no marker was declared")
+    run_pytest(project, cwd="app").expect(0, "1 passed")
 
 
 def test_a_broken_noxfile_stops_init_before_it_writes(project):

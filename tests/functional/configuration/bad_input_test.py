@@ -14,6 +14,8 @@ import pytest
                 "tool.lanes.lane.a.path: unknown key. Did you mean 'paths'?",
             ],
         ),
+        ("[tool.lanes]\nworkers = '2'", ["Give a number without quotes or 'auto'."]),
+        ("[tool]\nlanes = false", ["tool.lanes: Expected `object`"]),
         ("[tool.lanes]\n\nworkers = = 2", ["invalid TOML", "line 3"]),
         ("[tool.lanes]\nroot = 'tests/tpyo'", ["tool.lanes.root: 'tests/tpyo' is not a folder"]),
         ("[tool.lanes]\nlegacy = '../x'", ["tool.lanes.legacy: '../x' is outside the project"]),

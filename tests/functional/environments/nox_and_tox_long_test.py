@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import sys
@@ -123,7 +124,46 @@ def test_the_users_own_sessions_keep_their_names(project):
     project.write({"pyproject.toml": "[tool.lanes]\nwrokers = 1"})
     project.run("nox", "-s", "lint").expect(0)
     result = project.run("nox", "-s", "lanes_lint").expect(1, "Did you mean 'workers'?")
-    assert "Traceback" not in result.output + project.run("tox", "list").output
+    assert "Traceback" not in result.output
+    project.run("tox", "-e", "lint", "--skip-pkg-install").expect(0)
+    project.run("tox", "-e", "functional").expect(1, "Did you mean 'workers'?")
+
+
+@pytest.mark.parametrize(
+    ("configuration", "words"),
+    [
+        (None, []),
+        (None, ["-e", "py{}{}-functional".format(*sys.version_info)]),
+        ("[tox]\nenv_list = functional", []),
+        ("[testenv:functional]\nset_env = A = 1", ["-e", "functional"]),
+    ],
+)
+def test_a_lanes_name_under_tox_never_passes_without_its_tests(project, configuration, words):
+    project.write({"pyproject.toml": "[tool.lanes]", "a_test.py": "def test_it(): 1/0"})
+    project.write({"tox.ini": configuration} if configuration else {})
+    result = project.run("tox", *words)
+    assert result.code and "1 failed" in result.output
+
+
+def test_tox_leaves_the_base_environments_folder_and_commands_alone(project):
+    base = "[testenv]\nenv_dir = {tox_root}/mine\ncommands_pre = false\ncommands_post = false"
+    project.write({"tox.ini": base, "mine/kept": "", "pyproject.toml": "[tool.lanes]"})
+    project.write({"a_test.py": "def test_it(): pass"}).run(*RUNNERS["tox"]).expect(0, "1 passed")
+    assert [path.name for path in (project.path / "mine").iterdir()] == ["kept"]
+
+
+def test_the_workflows_command_gains_the_unit_lane(project):
+    project.write({"tests/functional/a/a_test.py": "def test_it(): pass"})
+    project.run("lanes", "init").expect(0)
+    command = re.search(r"run: (nox .*) -- --network", project.read(".github/workflows/lanes.yml"))
+    project.write({"tests/b_test.py": "def test_it(): 1/0"})
+    project.run(*command[1].split()).expect(1, "functional: success", "unit: failed")
+
+
+def test_a_pytest_that_is_too_old_is_traced_to_the_project(project):
+    project.write({"requirements.txt": "./old", "old/pyproject.toml": package(name="pytest")})
+    project.write({"old/pytest.py": ""})
+    project.run(*RUNNERS["nox"]).expect(1, "the project's dependencies bring pytest 1")
 
 
 @pytest.mark.parametrize("runner", RUNNERS)
