@@ -45,10 +45,9 @@ class Circumstances:
         self.words = [*run.lane.settings.args, *options.pytest_arguments]
         settings = read_pytest_settings(run.project)
         self.words += [*settings.addopts, *run.environment.get("PYTEST_ADDOPTS", "").split()]
-        starts = [*(stage.paths or settings.testpaths), *filter(self._is_path, self.words)]
+        starts = [*(stage.paths or settings.testpaths), *self._named_paths()]
         starts += [run.project.settings.root] * run.project.has_root
         starts += ["."] * ("--pyargs" in self.words or "testpaths" in str(self.words))
-        starts = [os.path.normpath(start.partition("::")[0]) for start in starts]
         files = sorted(collectable_files(run.project, settings, starts))
         is_filtered = is_narrowed(run, options) or any(w[:1] == "@" for w in self.words)
         self.view = digest_of(options.pytest_arguments) if is_filtered else ""
@@ -75,13 +74,22 @@ class Circumstances:
                 list(self._significant(options.pytest_arguments)),
                 [(name, world.value(facts.FILE, name)) for name in sorted(set(configuration))],
                 [name for name in conftests if os.path.exists(world.path(name))],
-                sorted(item for item in os.environ.items() if _EARLY_VARIABLES.fullmatch(item[0])),
+                sorted(v for v in world.variables.items() if _EARLY_VARIABLES.fullmatch(v[0])),
                 (run.report.network, run.opted_in, run.resource_set),
                 world.value(facts.TREE, RESOURCES),
                 ready and (ready.responses, ready.files, sorted(ready.environment)),
                 sorted((evidence.name, evidence.sha256) for evidence in run.report.evidence),
             )
         )
+
+    def _named_paths(self) -> Iterator[str]:
+        for previous, word in zip(["", *self.words], self.words, strict=False):
+            if self._is_path(word):
+                path = os.path.relpath(
+                    self._world.path(word.partition("::")[0]), self._world.path("")
+                )
+                if not (path.startswith("..") and previous.startswith("--")):  # as for --basetemp
+                    yield path
 
     def _is_path(self, word: str) -> bool:
         path = word.partition("::")[0]

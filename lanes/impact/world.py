@@ -66,7 +66,9 @@ class World:
         self._run, self._digests, self._outputs, self._services = run, digests, outputs, services
         self._project = str(run.project.path)
         # What a run adds to these, such as ports and scratch paths, follows from its circumstances.
-        self._variables = {**os.environ, **run.lane.settings.env}
+        self.variables = {**os.environ, **run.lane.settings.env}
+        if "TOX_ENV_NAME" in os.environ:  # tox picks a new one each time, as we would
+            self.variables.pop("PYTHONHASHSEED", None)
         self.values: dict[tuple[str, str], str] = {}
         self._times: dict[str, int] = {}
         self._trees: dict[str, list[str]] = {}
@@ -129,7 +131,7 @@ class World:
         return self._offers[folder].get(module, "")
 
     def _variable(self, name: str) -> str:
-        return digest_of((self._variables.get(name), self._services * (name in self._addresses)))
+        return digest_of((self.variables.get(name), self._services * (name in self._addresses)))
 
     @functools.cached_property
     def _addresses(self) -> set[str]:
@@ -140,7 +142,7 @@ class World:
         return {address_variable(self._run, name) for name in self._run.project.settings.service}
 
     def _environment(self, _: str) -> str:
-        return digest_of(sorted(v for v in self._variables.items() if v[0] not in _SHELL_VARIABLES))
+        return digest_of(sorted(v for v in self.variables.items() if v[0] not in _SHELL_VARIABLES))
 
     def _service(self, _: str) -> str:
         return self._services

@@ -50,6 +50,7 @@ class Impact:
         self._common_told: set[int] = set()
         self._collected: dict[str, Span] = {}
         self._fixtures: dict[object, int] = {}
+        self._unfinished: set[object] = set()
         self._fixture_numbers = itertools.count()
         self._tearing_down: dict[object, Span] = {}
         self._torn_down: list[int] = []
@@ -153,7 +154,8 @@ class Impact:
 
     def _use_fixtures(self, request: Any) -> None:
         """pytest has no public list of the fixtures that were asked for while a test ran."""
-        for fixture in request._fixture_defs.values() if request else ():
+        asked = request._fixture_defs.values() if request else ()
+        for fixture in (*asked, *self._unfinished):  # it does not list one that skipped
             if fixture in self._fixtures:
                 self._trail.use(self._fixtures[fixture])
 
@@ -165,8 +167,11 @@ class Impact:
             return (yield)
         span = Span()
         self._tracer.begin(span)
+        self._unfinished.add(fixturedef)
         try:
-            return (yield)
+            value = yield
+            self._unfinished.discard(fixturedef)
+            return value
         finally:
             self._use_fixtures(request)
             self._tracer.end(span)
@@ -182,6 +187,7 @@ class Impact:
     def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[Any]) -> None:
         if span := self._tearing_down.pop(fixturedef, None):
             self._tracer.end(span)
+            self._unfinished.discard(fixturedef)
             self._torn_down.append(number := self._fixtures.pop(fixturedef))
             self._tell("fixture", number, span.found)
 

@@ -7,11 +7,11 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from types import CodeType, FrameType
 from typing import Any
 
-from lanes.engine.impact import facts
+from lanes.engine.impact import facts, spies
 from lanes.engine.impact.calls import Calls, Profiler
 from lanes.engine.impact.places import Places, absolute, is_installed
 from lanes.engine.impact.trail import Trail
@@ -34,6 +34,8 @@ class Senses:
             "open": self._on_open,
             "exec": self._on_exec,
             "code.__new__": self._on_copied_code,
+            "import": self._on_extension,
+            "os.chdir": lambda frame, target: self._on_look(frame, target, {}),
             "os.mkdir": self._on_create,
             "os.listdir": self._on_list,
             "os.scandir": self._on_list,
@@ -66,7 +68,7 @@ class Senses:
 
         sys.addaudithook(audit)
         sys.meta_path.insert(0, self)
-        self._watch_variables()
+        spies.spy_on_variables(self._trail, self._places)
         # These raise no audit event.
         for name in ("stat", "lstat", "access", "readlink"):
             self._spy_on(os, name, self._on_look)
@@ -88,32 +90,7 @@ class Senses:
             self._busy.discard(thread)
 
     def _spy_on(self, module: Any, name: str, handler: Callable[..., None]) -> None:
-        real = getattr(module, name)
-        spy = _Spy(real, functools.partial(self._handle, handler))
-        setattr(module, name, spy)
-        for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
-            if real in able:
-                able.add(spy)
-        if real in os.supports_effective_ids:
-            os.supports_effective_ids.add(spy)
-
-    def _watch_variables(self) -> None:
-        kind: Any = type(os.environ)
-        get, iterate, trail, places = kind.__getitem__, kind.__iter__, self._trail, self._places
-
-        def __getitem__(variables: Any, name: Any) -> Any:
-            if isinstance(name, (str, bytes)):
-                frame = sys._getframe(1)
-                if not frame.f_code.co_filename.startswith(places.ours):  # which copies them all
-                    trail.note(facts.VARIABLE, _fsdecode(name))
-            return get(variables, name)
-
-        def __iter__(variables: Any) -> Iterator[Any]:
-            if not places.is_runner(sys._getframe(1)):
-                trail.note(facts.ENVIRONMENT, "")
-            return iterate(variables)  # type: ignore[no-any-return]
-
-        kind.__getitem__, kind.__iter__ = __getitem__, __iter__
+        spies.spy_on(module, name, functools.partial(self._handle, handler))
 
     def find_spec(self, name: str, path: Sequence[str] | None, _target: object = None) -> None:
         """As the first finder it finds nothing, but learns where a new file would be found."""
@@ -162,12 +139,9 @@ class Senses:
         return module.startswith(_METADATA) or _is_importer(frame) or self._places.is_runner(frame)
 
     def _on_open(self, frame: FrameType, target: Any, _mode: object, flags: int) -> None:
-        if isinstance(target, int):
+        if isinstance(target, int) or not (caller := spies.behind_spy(frame)):
             return
-        if frame.f_code is _Spy.__call__.__code__ and frame.f_back:
-            if frame.f_locals["named"].get("dir_fd") is not None:
-                return
-            frame = frame.f_back
+        frame = caller
         text = _fsdecode(target)
         if text.endswith(".pyc") and "/__pycache__/" in text and not is_installed(text):
             self._drop_if_doubtful(text)
@@ -183,6 +157,14 @@ class Senses:
                 self._use(path.rpartition("/")[0] or "/", content=False)
         elif not (self._is_housekeeping(frame) and _is_covered_elsewhere(path)):
             self._use(path)
+        elif _is_importer(frame) and (source := self._places.source(path)):
+            self._trail.note(facts.MODULE, source, 0)  # one that does not compile never runs
+
+    def _on_extension(self, _: FrameType, _name: str, file: str | None, *_rest: object) -> None:
+        """It may be loaded by its path, and never appear in `sys.modules`."""
+        if file and (path := self._watched(file)) and not is_installed(path):
+            self._trail.note_for_all(facts.FILE, self._places.name(path))
+            self._trail.note_for_all(facts.NATIVE, self._places.name(path))
 
     def _drop_if_doubtful(self, cached: str) -> None:
         """Python trusts bytecode by size and whole seconds, so it can miss a quick edit."""
@@ -195,7 +177,6 @@ class Senses:
                     _unlink(cached)
 
     def _on_open_in_folder(self, frame: FrameType, target: Any, named: dict[str, Any]) -> None:
-        """The audit event leaves out `dir_fd`."""
         if named.get("dir_fd") is not None:
             self._on_look(frame, target, named)
 
@@ -312,23 +293,6 @@ class Senses:
     def _on_thread(self, frame: FrameType, *_: object) -> None:
         if frame.f_globals.get("__name__") != "threading":  # it gets no profiler
             self._on_unseen(frame)
-
-
-class _Spy:
-    """Stands in for a built-in function, so unlike a Python function it never becomes a method."""
-
-    def __init__(self, real: Callable[..., Any], tell: Callable[..., None]) -> None:
-        self._real, self._tell = real, tell
-        functools.update_wrapper(self, real)
-        self.__module__ = "os"
-
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        __tracebackhide__ = True
-        self._tell(sys._getframe(1), (arguments[0] if arguments else named.get("path"), named))
-        return self._real(*arguments, **named)
-
-    def __reduce__(self) -> str:
-        return self._real.__name__
 
 
 def _path_of(descriptor: int) -> str:

@@ -110,3 +110,19 @@ def test_arguments_count_and_an_open_network_leaves_nothing_out(shop):
 def test_wrong_usage_is_refused(project):
     project.lanes("run", "--why").expect(2, "Add --changed")
     project.lanes("run", "--changed", "--shard", "1/2").expect(2, "Drop --changed or --shard")
+
+
+def test_a_skip_by_a_shared_fixture_and_a_module_that_did_not_compile_are_looked_at_again(project):
+    test = """
+        import pytest, shop
+        @pytest.fixture(scope="module")
+        def wide():
+            if shop.tax() == 1: pytest.skip()
+        def test_first(wide): pass
+        def test_second(wide): assert False
+        def test_broken(): pytest.raises(SyntaxError, __import__, "broken")
+    """
+    changed(write_shop(project).write({f"{TESTS}/z_test.py": test, "broken.py": "("}), *ALONE)
+    replace(project, "shop.py", "return 1\n", "return 2\n")
+    ran = changed(project.write({"broken.py": "()"}), *ALONE, code=1)
+    assert ran == {"tax", "first", "second", "broken"}
