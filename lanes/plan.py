@@ -15,6 +15,7 @@ from lanes.history import workers_worth_starting
 from lanes.lane import Lane, Tier
 from lanes.report.slow import slow_threshold
 
+_OUTPUT_OPTIONS = ("--junitxml", "--junit-xml", "--basetemp", "--log-file", "--html")
 _OPTIONS_WITH_WORDS = ("-k", "-m", "-p", "-o", "-W", "-r", "--deselect")
 
 
@@ -97,6 +98,7 @@ def engine_plan(run: Run, stage: Stage, options: Options, folder: Path) -> Plan:
         outside_root=stage.outside_root,
         long_marker=project.settings.long_marker,
         markers=stage.markers,
+        typed=options.pytest_arguments,
         skip_inference="" if run.opted_in else f"real inference is off; set {lane.opt_in}=1",
         timeout=lane.timeout,
         slow_threshold=slow_threshold(),
@@ -116,16 +118,25 @@ def _cores() -> int:
 def from_project_folder(
     project: Project, arguments: Sequence[str], typed_in: Path | None = None
 ) -> list[str]:
-    """pytest runs in the project folder, so paths typed in a subfolder are rewritten."""
+    """pytest runs in the project folder, so rewrite paths typed elsewhere or through a link."""
     typed_in = typed_in or Path.cwd()
-    if typed_in == project.path:
-        return list(arguments)
     rewritten = []
     for previous, word in zip(["", *arguments], arguments, strict=False):
         option, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
         path, colons, rest = value.partition("::")
-        is_path = path and (not equals or option == "--ignore")
-        if is_path and previous not in _OPTIONS_WITH_WORDS and os.path.exists(typed_in / path):
-            word = option + equals + os.path.relpath(typed_in / path, project.path) + colons + rest
+        is_output = (option or previous) in _OUTPUT_OPTIONS
+        is_input = previous not in _OPTIONS_WITH_WORDS and (not equals or option == "--ignore")
+        if path and (is_output or (is_input and os.path.exists(typed_in / path))):
+            if os.path.isabs(path):
+                word = option + equals + _without_links_above(project, Path(path)) + colons + rest
+            elif typed_in != project.path:
+                word = (
+                    option + equals + os.path.relpath(typed_in / path, project.path) + colons + rest
+                )
         rewritten.append(word)
     return rewritten
+
+
+def _without_links_above(project: Project, path: Path) -> str:
+    top = next((p for p in (path, *path.parents) if p.resolve() == project.path), None)
+    return str(project.path / path.relative_to(top) if top else path)

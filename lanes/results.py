@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import signal
 import time
 from collections import Counter
 from pathlib import Path
@@ -30,7 +31,11 @@ class StageResults:
         self.shard_plans: set[tuple[str, int]] = set()
         self.usage_error = ""
         self.coverage_file: str | None = None
-        self.was_interrupted = False
+        self.was_interrupted = self.has_ended = self.is_whole_lane = False
+        self.is_cut_short = False
+        """Stopped by -x or --maxfail."""
+        self.failed_teardowns: set[str] = set()
+        self._exiting: tuple[int, int] | None = None
         self.status: int | None = None
         self._running: tuple[str, int, float] | None = None
         self._cannot_start = "its Python is older than 3.10"
@@ -68,7 +73,10 @@ class StageResults:
             raise requirements.unusable(self._run.python, self._cannot_start)
 
     def blame_running_test(self) -> bool:
-        """Fail the test during which pytest's only process died, if there is one."""
+        """Fail the test during which pytest's only process died. True if the rest should run."""
+        if self._exiting and self.status == -signal.SIGKILL:
+            self.status, pid = self._exiting
+            self._on_exit_hung(pulse.explain_death(str(self._folder), pid, None))
         if self._running is None or self.was_interrupted:
             return False
         nodeid, pid, start = self._running
@@ -78,7 +86,7 @@ class StageResults:
         texts = {"message": cause.partition("\n")[0], "details": cause}
         self._on_test({"nodeid": nodeid, "outcome": "failed", "worker": "main", **times, **texts})
         self.status = 1
-        return True
+        return not self.is_cut_short
 
     def _on_versions(self, versions: dict[str, str]) -> None:
         if not self._has_versions:
@@ -94,11 +102,23 @@ class StageResults:
         if seconds is not None:
             self.collect_seconds[path] = seconds
 
-    def _on_started(self, nodeid: str, pid: int) -> None:
-        self._running = (nodeid, pid, time.time())
+    def _on_started(self, nodeid: str, pid: int, is_last_chance: bool) -> None:
+        self._running, self.is_cut_short = (nodeid, pid, time.time()), is_last_chance
 
-    def _on_ending(self) -> None:
-        self._running = None
+    def _on_ending(self, is_cut_short: bool) -> None:
+        self._running, self.has_ended, self.is_cut_short = None, True, is_cut_short
+
+    def _on_exiting(self, status: int, pid: int) -> None:
+        self._exiting = (status, pid)
+
+    def _on_whole_lane(self) -> None:
+        self.is_whole_lane = True
+
+    def _on_teardown_failed(self, nodeid: str) -> None:
+        self.failed_teardowns.add(nodeid)
+
+    def _on_skipped_file(self, fields: dict[str, Any]) -> None:
+        _add_once(self._run.report.skipped_files, fields)
 
     def _on_test(self, fields: dict[str, Any]) -> None:
         test = TestResult(**fields)
@@ -113,9 +133,7 @@ class StageResults:
         self.tests[test.nodeid] = test
 
     def _on_collection_error(self, fields: dict[str, Any]) -> None:
-        errors = self._run.report.collection_errors
-        if all(error.nodeid != fields["nodeid"] for error in errors):
-            errors.append(TestResult(**fields))
+        _add_once(self._run.report.collection_errors, fields)
 
     def _on_slow(
         self, kind: Any, name: str, seconds: float, path: str, line: int, user: str
@@ -152,6 +170,11 @@ class StageResults:
 
     def _on_exit_hung(self, stack: str) -> None:
         self._on_note(
-            "Ended a worker that did not exit after its tests. A test left a thread or a child"
+            "Ended a pytest process that did not exit. A test left a thread or a child"
             f" process running:\n{stack.partition(chr(10))[2]}"
         )
+
+
+def _add_once(files: list[TestResult], fields: dict[str, Any]) -> None:
+    if all(file.nodeid != fields["nodeid"] for file in files):
+        files.append(TestResult(**fields))

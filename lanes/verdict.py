@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
 from lanes.context import Run
@@ -16,22 +17,13 @@ from lanes.results import StageResults
 
 _PYTEST_CONTENT = (0, 5)
 _PYTEST_USAGE_ERROR = 4
-_NARROWING_OPTIONS = (
-    "-k",
-    "-m",
-    "--deselect",
-    "--ignore",
-    "--lf",
-    "--last-failed",
-    "--sw",
-    "--stepwise",
-)
+_NARROWING = re.compile(r"@|-[a-z]*[km]|--(deselect|ignore|lf|last-failed|sw|stepwise)")
 
 
 def is_narrowed(run: Run, options: Options) -> bool:
-    """Whether the command line asks for less than the whole lane."""
+    """Whether the command line may ask for less than the whole lane. Only pytest knows for sure."""
     return any(
-        word.startswith(_NARROWING_OPTIONS)
+        _NARROWING.match(word)
         or (word and os.path.exists(run.project.path / word.partition("::")[0]))
         for word in options.pytest_arguments
     )
@@ -50,6 +42,8 @@ def stage_fault(run: Run, results: StageResults) -> tuple[Exit, str] | None:
     missing = results.missing()
     if missing and not results.tests and status == 0 and not results.was_interrupted:
         return Exit.NO_TESTS, "pytest was told not to run the tests, as by --collect-only."
+    if missing and results.is_cut_short:
+        return Exit.FAILED, f"Stopped by -x or --maxfail, so {len(missing)} test(s) did not run."
     if missing:
         shown = ", ".join(missing[:3]) + (", ..." if len(missing) > 3 else "")
         return Exit.FAILED, f"{len(missing)} planned test(s) have no result: {shown}"
@@ -59,6 +53,8 @@ def stage_fault(run: Run, results: StageResults) -> tuple[Exit, str] | None:
         return Exit.USAGE, "pytest refused its arguments or configuration; see above."
     if status not in _PYTEST_CONTENT or results.was_interrupted:
         return Exit.FAILED, f"No test failed, but pytest ended with status {status}; see above."
+    if not results.has_ended:
+        return Exit.FAILED, "pytest ended before it had run a session; see above."
     return None
 
 
@@ -66,7 +62,8 @@ def lane_fault(
     run: Run, options: Options, stages: Sequence[StageResults]
 ) -> tuple[Exit, str] | None:
     """Why a lane whose stages all passed is still not green."""
-    main, narrowed = stages[-1], is_narrowed(run, options)
+    main = stages[-1]
+    narrowed = is_narrowed(run, options) and not main.is_whole_lane
     if not narrowed and (cause := _why_long_tests_vanished(run, main)):
         return Exit.USAGE, cause
     is_shard_of_nothing = options.shard and not any(n for s in stages for _, n in s.shard_plans)
@@ -76,7 +73,7 @@ def lane_fault(
         for results in stages[: None if run.opted_in else -1]:
             if len(stages) > 1 and not results.tests:
                 return Exit.NO_TESTS, f"The {results.stage.name} stage holds no test."
-    if not any(results.tests for results in stages):
+    if not any(results.tests for results in stages) and not run.report.skipped_files:
         what = "selection" if narrowed else f"{run.lane.name} lane"
         return Exit.NO_TESTS, f"The {what} holds no test. `lanes list {run.lane.name}` says why."
     tests = [test for results in stages for test in results.tests.values()]

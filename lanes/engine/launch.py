@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import os
 from collections.abc import Generator
 
 import pytest
@@ -14,7 +16,7 @@ from lanes.engine.parallel import xdist_bridge
 from lanes.engine.parallel.controller import Controller
 from lanes.engine.parallel.pool import Pool, inherited_seat
 from lanes.engine.parallel.worker import Worker
-from lanes.engine.plan import Plan
+from lanes.engine.plan import EventLog, Plan
 from lanes.engine.plugin import EVENTS
 
 
@@ -32,7 +34,10 @@ def launch(plan: Plan, arguments: list[str]) -> int:
         workers_are_content = pool.close()
         if Limits.current:
             Limits.current.exiting()
-    return status or int(not workers_are_content)
+    status = status or int(not workers_are_content)
+    with contextlib.closing(EventLog(plan)) as events:
+        events.add("exiting", status, os.getpid())
+    return status
 
 
 class _Launcher:
@@ -59,8 +64,11 @@ class _Launcher:
                 self._uses_pool = bool(count) and not self._wants_stock(options)
         if not self._uses_pool:
             self._pool.dismiss()
-        elif isinstance(options.numprocesses, int):
-            # They import the project's conftest files while we do.
+        elif isinstance(options.numprocesses, int) and os.path.exists(
+            self._plan.file("history.json")
+        ):
+            # They import the conftest files while we do. In a fresh checkout we go first, as
+            # xdist does, since those may have something to generate.
             count = min(options.numprocesses, options.maxprocesses or options.numprocesses)
             self._pool.start(count, options.testrunuid)
         return (yield)
@@ -83,11 +91,10 @@ class _Launcher:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
-        if not self._uses_pool or xdist_bridge.has_custom_scheduler(config):
-            self._pool.dismiss()
+        if not self._uses_pool:
             return (yield)
         controller = Controller(self._plan, self._pool, config.stash[EVENTS])
-        with xdist_bridge.sessions_run_by(controller):
+        with xdist_bridge.sessions_run_by(controller, on_stock=self._pool.dismiss):
             return (yield)
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:

@@ -20,8 +20,8 @@ EXIT_SECONDS = 10.0
 _DEBUGGER_MODULES = ("pydevd", "_pydevd", "debugpy", "bdb", "pdb", "ipdb", "pudb")
 
 
-class Timeout(BaseException):
-    """Not an Exception, so that a test's retry loop does not swallow it."""
+class Timeout(pytest.fail.Exception):  # type: ignore[name-defined,misc]
+    """No Exception, so a test's retry loop does not swallow it, yet fixtures know to tidy up."""
 
 
 class Limits:
@@ -90,11 +90,16 @@ class Limits:
         if marker is None:
             return self._default
         try:
-            seconds = float([*marker.args, *marker.kwargs.values()][0])
-        except (IndexError, TypeError, ValueError):
+            seconds = float(
+                [*marker.args, marker.kwargs.get("timeout", marker.kwargs.get("seconds"))][0]
+            )
+        except (TypeError, ValueError):
             return self._default
-        # pytest-timeout acts on the same marker. It goes first, and we remain the backstop.
-        return seconds and seconds + 2 * item.config.pluginmanager.has_plugin("timeout")
+        if seconds and item.config.pluginmanager.has_plugin("timeout"):
+            # pytest-timeout acts on the same marker. It goes first, and we remain the backstop.
+            is_call_only = marker.kwargs.get("func_only") or item.config.getini("timeout_func_only")
+            return self._default and seconds + self._default if is_call_only else seconds + 2
+        return seconds
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(

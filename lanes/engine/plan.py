@@ -26,6 +26,8 @@ class Plan(NamedTuple):
     outside_root: Sequence[str]
     long_marker: str
     markers: str
+    typed: Sequence[str]
+    """pytest's arguments from the command line, as opposed to those from settings."""
     skip_inference: str
     """The reason to skip inference tests with; empty once opted in."""
     timeout: float

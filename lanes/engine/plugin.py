@@ -24,7 +24,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, object, object]:
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser
+) -> Generator[None, object, object]:
     plan = early_config.stash[PLAN] = early_config.known_args_namespace.lanes_plan
     events = early_config.stash[EVENTS] = EventLog(plan)
     early_config.add_cleanup(events.close)
@@ -35,6 +37,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         register(Limits(plan), "lanes-limits")
     register(SlowFixtures(plan, events), "lanes-slow-fixtures")
     result = yield
+    selection.note_if_whole(parser)
     register(selection, "lanes-selection")  # last, so that its wrapper is around the project's
     return result
 
@@ -52,3 +55,19 @@ def pytest_sessionstart(session: pytest.Session) -> None:
             from lanes.engine.stock import StockCrashes
 
             session.config.pluginmanager.register(StockCrashes(session.config.stash[PLAN]))
+
+
+class _Untouched(int):
+    """An exit status that no hook has assigned."""
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_sessionfinish(session: pytest.Session) -> Generator[None, object, object]:
+    """A retry may clear a failed test, but not a hook's objection to the session as a whole."""
+    if session.exitstatus != 1 or not session.config.stash[PLAN].read_input("may_retry"):
+        return (yield)
+    session.exitstatus = _Untouched(1)
+    result = yield
+    if not isinstance(session.exitstatus, _Untouched) and session.exitstatus:
+        session.config.stash[EVENTS].add("problem", "A pytest_sessionfinish hook failed the run.")
+    return result

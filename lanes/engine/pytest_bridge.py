@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +12,7 @@ from typing import Any, Literal
 import pytest
 from _pytest.config import default_plugins
 from _pytest.pathlib import CouldNotResolvePathError, resolve_pkg_root_and_module_name
+from _pytest.runner import _update_current_test_var
 from _pytest.warnings import catch_warnings_for_item
 
 
@@ -35,7 +37,9 @@ def recording_warnings(
 def capturing_teardown(item: pytest.Item) -> Iterator[None]:
     capture: Any = item.config.pluginmanager.get_plugin("capturemanager")
     with recording_warnings(item.config, "runtest", item), capture.item_capture("teardown", item):
+        _update_current_test_var(item, "teardown")
         yield
+        os.environ.pop("PYTEST_CURRENT_TEST", None)
 
 
 def holds_fixtures_beyond(session: pytest.Session, upcoming: pytest.Item | None) -> bool:

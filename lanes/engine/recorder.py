@@ -22,7 +22,8 @@ class Recorder:
         self._open: dict[tuple[str, str], dict[str, Any]] = {}
         self._runs_tests = False
 
-    def pytest_sessionstart(self) -> None:
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
         self._runs_tests = not self._config.pluginmanager.has_plugin("dsession")
         plugin = self._config.pluginmanager.get_plugin("_cov")
         if controller := getattr(plugin, "cov_controller", None):
@@ -54,10 +55,14 @@ class Recorder:
             result = {"nodeid": report.nodeid, "outcome": "error", "duration": 0.0}
             result |= {"path": self._path_of(report.nodeid), **_explain(report)}
             self._events.add("collection_error", result)
+        elif report.skipped:
+            result = {"nodeid": report.nodeid, "outcome": "skipped", "duration": 0.0}
+            self._events.add("skipped_file", result | {"message": _message(report)})
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         if self._runs_tests:  # if this process dies, the supervisor must know during which test
-            self._events.add("started", nodeid, os.getpid())
+            is_last_chance = self._session.testsfailed + 1 == self._config.option.maxfail
+            self._events.add("started", nodeid, os.getpid(), is_last_chance)
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -86,6 +91,8 @@ class Recorder:
                 result["details"] = f"{details}\n\n{result['details']}"[:MAX_TEXT]
         elif outcome == "error":
             result["details"] += f"\n\n{_explain(report)['details']}"
+        if report.when == "teardown" and report.failed:
+            self._events.add("teardown_failed", report.nodeid)
         if report.when not in ("setup", "call"):
             self._close(self._open.pop(key), report)
 
@@ -109,13 +116,13 @@ class Recorder:
         self._events.add("interrupted")
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_sessionfinish(self) -> Generator[None, object, object]:
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, object, object]:
         if isinstance(error := sys.exc_info()[1], pytest.UsageError):
             self._events.add("usage_error", _printable("\n".join(map(str, error.args))))
         for result in self._open.values():  # interrupted between its call and its teardown
             if result["outcome"] in ("failed", "error"):
                 self._events.add("test", result)
-        self._events.add("ending")
+        self._events.add("ending", bool(self._config.option.maxfail and session.shouldfail))
         return (yield)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
 from collections import Counter
 from collections.abc import Generator
@@ -12,6 +13,17 @@ import pytest
 from lanes.engine import markers
 from lanes.engine.paths import LONG_SUFFIX, is_below, is_long_file
 from lanes.engine.plan import EventLog, Plan
+
+_NARROWING = (
+    "file_or_dir",
+    "keyword",
+    "markexpr",
+    "deselect",
+    "ignore",
+    "ignore_glob",
+    "lf",
+    "stepwise",
+)
 
 
 class Selection:
@@ -28,12 +40,18 @@ class Selection:
         if self._plan.paths and not any(os.path.exists(_file_of(word)) for word in given):
             given.extend(self._plan.paths)
 
+    def note_if_whole(self, parser: pytest.Parser) -> None:
+        """Only pytest, with every plugin's options, can tell a path from an option's value."""
+        typed = parser.parse_known_args(self._plan.typed) if self._plan.typed else None
+        if not any(getattr(typed, name, None) for name in _NARROWING):
+            self._events.add("whole_lane")
+
     def pytest_configure(self, config: pytest.Config) -> None:
         plan = self._plan
         markers.register(config, {**markers.MARKERS, plan.long_marker: "a long test"})
         config.addinivalue_line("python_files", f"*{LONG_SUFFIX}")
-        if self._retried:
-            config.option.xmlpath = None  # the user's own file keeps the whole first attempt
+        if self._retried or self._finished:
+            config.option.xmlpath = None  # part of a run must not pass for the whole in that file
         if plan.markers:
             theirs = config.option.markexpr
             config.option.markexpr = f"({theirs}) and ({plan.markers})" if theirs else plan.markers
@@ -87,14 +105,21 @@ class Selection:
         return ""
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+    def pytest_ignore_collect(self, collection_path: Path, config: pytest.Config) -> bool | None:
         path = self._plan.relative(collection_path)
         if self._why_out(path):
             return True
         if self._retried and path not in self._retried and collection_path.is_file():
             return True
+        if os.path.dirname(path) == self._plan.root and self._plan.in_root:
+            self._note_if_not_entered(collection_path, config)
         # Settings that keep plain pytest out of the root must not empty the lanes that it holds.
         return False if self._plan.root and is_below(self._plan.root, path) else None
+
+    def _note_if_not_entered(self, package: Path, config: pytest.Config) -> None:
+        is_listed = any(fnmatch.fnmatch(package.name, g) for g in config.getini("norecursedirs"))
+        if is_listed and package.name[0] not in "._" and package.is_dir():
+            self._events.add("note", f"Left out: {package.name}/, by pytest's norecursedirs.")
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, pytest.File) and is_long_file(collector.path.name):

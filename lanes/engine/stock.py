@@ -1,4 +1,4 @@
-"""Explaining the death of a stock xdist worker, which xdist only calls a crash."""
+"""The death of a stock xdist worker: its test fails once, with the cause."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from lanes.engine import pulse
+from lanes.engine.parallel.xdist_bridge import do_not_repeat, pid_of
 from lanes.engine.plan import Plan
 
 
@@ -15,8 +16,7 @@ class StockCrashes:
         self._plan = plan
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_handlecrashitem(self, report: Any) -> None:
-        from lanes.engine.parallel.xdist_bridge import pid_of
-
+    def pytest_handlecrashitem(self, crashitem: str, report: Any, sched: Any) -> None:
+        do_not_repeat(sched, crashitem)
         cause = pulse.explain_death(self._plan.folder, pid_of(report.node), None)
         report.longrepr = f"{cause}\n{report.longrepr}"

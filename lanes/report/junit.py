@@ -15,7 +15,7 @@ _ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped", "xfail
 
 
 def render(report: Report) -> bytes:
-    cases = [*report.tests, *report.collection_errors]
+    cases = [*report.tests, *report.collection_errors, *report.skipped_files]
     # A CI system that reads only this file must not show a failed lane as green.
     causes = report.causes()
     if report.exit_code and (causes or not any(c.has_failed for c in cases)):

@@ -92,7 +92,7 @@ class Report(msgspec.Struct, kw_only=True):
     version: int = 1
     lane: str
     exit_code: int = 1
-    network: str = "open"
+    network: str = "none"
     network_reason: str = ""
     """Why `auto` could not seal."""
     started: float
@@ -104,6 +104,8 @@ class Report(msgspec.Struct, kw_only=True):
     shard: Shard | None = None
     tests: list[TestResult] = []
     collection_errors: list[TestResult] = []
+    skipped_files: list[TestResult] = []
+    """Those that skipped themselves as a whole, as by `importorskip`."""
     refused: list[Refusal] = []
     evidence: list[Evidence] = []
     services: list[ServiceSpan] = []

@@ -41,7 +41,8 @@ def announce(report: Report, folder: Path, project: Path, reruns: Sequence[str] 
 def _reruns(run: Run, options: Options, stages: Sequence[StageResults]) -> Iterator[str]:
     command = _same_run(run, options)
     for error in run.report.collection_errors:
-        yield shlex.join([*command, "--", _address(error, run.project.path)])
+        if (run.project.path / error.path).exists():  # not where a worker died outside any file
+            yield shlex.join([*command, "--", _address(error, run.project.path)])
     sequences = 0
     for results in stages:
         for test in results.tests.values():

@@ -62,6 +62,7 @@ def headline(report: Report) -> str:
     tests = (*report.tests, *report.collection_errors)
     counts = Counter("flaky" if test.flaky else test.outcome for test in tests)
     tally = [f"{count} {outcome}" for outcome, count in counts.most_common()]
+    tally += [f"{len(report.skipped_files)} file(s) skipped"] if report.skipped_files else []
     tally += [f"{len(report.refused)} refused"] if report.refused else []
     shard = f" shard {report.shard.index}/{report.shard.count}" if report.shard else ""
     return (

@@ -7,7 +7,7 @@ import hashlib
 import os
 import sys
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ import pytest
 from lanes.engine import pytest_bridge
 from lanes.engine.heap import collector_resting
 from lanes.engine.parallel import hooks
-from lanes.engine.parallel.files import FileView, describe
+from lanes.engine.parallel.files import describe
 from lanes.engine.parallel.imports import OpeningImports
 from lanes.engine.parallel.order import OrderWatch
 from lanes.engine.plan import Plan
@@ -40,6 +40,7 @@ class Collection:
         self._plan, self._owners, self._on_file = plan, owners, on_file
         self._clock = time.perf_counter
         self._entries: list[_Entry] = []
+        self._ranks: dict[str, int] = {}
         self._claims: dict[str, bool] = {}
         self._seconds: dict[str, float] = {}
         self._order: OrderWatch | None = None
@@ -55,6 +56,7 @@ class Collection:
         if isinstance(collector, pytest.Session) and report.result:
             self._session, self._last_root = collector, report.result[-1]
             self._imports = OpeningImports(collector.config)
+            self._decide_on_full(folders=())
             self._generate = collector.genitems
             collector.genitems = self._generate_for_root  # type: ignore[method-assign]
         return report
@@ -70,9 +72,7 @@ class Collection:
         del session.genitems
         # Only now is every conftest.py loaded.
         folders = dict.fromkeys(entry.node.parent for entry in self._entries)
-        self.why_full = hooks.why_collect_in_full(session.config, folders)
-        if self._plan.shard:
-            self.why_full = "shards are cut from the whole list of tests"
+        self._decide_on_full(folders)
         if self.why_full:
             self._catch_up([e.path for e in self._entries])
         items = [item for entry in self._entries for item in entry.items]
@@ -80,20 +80,27 @@ class Collection:
             self._order = OrderWatch(session.config, items, session.items)
         return iter(items)
 
+    def _decide_on_full(self, folders: Iterable[object]) -> None:
+        if self._plan.shard:
+            self.why_full = "shards are cut from the whole list of tests"
+        self.why_full = self.why_full or hooks.why_collect_in_full(self._session.config, folders)
+
     def _visit(self, node: pytest.Item | pytest.Collector) -> Iterator[pytest.Item]:
         if isinstance(node, pytest.Directory):
             return iter(list(self._generate(node)))
         path = self._plan.relative(node.path)
         entry = _Entry(node, path, sys.path[:], sys.modules.get("conftest"), [])
         self._entries.append(entry)
-        if self._is_ours(path, node):
+        self._ranks.setdefault(path, len(self._ranks))
+        if self.why_full or self._is_ours(path, node):
             del self._session.genitems
             try:
                 self._import(entry)
             finally:
                 self._session.genitems = self._visit  # type: ignore[method-assign]
         elif isinstance(node, pytest.Module) and node.path.suffix == ".py":
-            self._imports.run(node.path)
+            self._on_file(path)
+            self._imports.run(node)
         return iter(())
 
     def _is_ours(self, path: str, node: pytest.Item | pytest.Collector) -> bool:
@@ -131,7 +138,7 @@ class Collection:
 
     def summary(self, session: pytest.Session) -> dict[str, Any]:
         """Call it once pytest's collection is over."""
-        self._environment, self._folder = dict(os.environ), os.getcwd()
+        self._environment, self._folder = dict(os.environ), os.open(".", os.O_RDONLY)
         order = self._order
         sequenced_by = order.sequenced_by(session.items) if order else ""
         views, tests = self._index(list(self._seconds), session.items)
@@ -171,8 +178,10 @@ class Collection:
             siblings.append(item)
         self.items.update(found)
         whole = set(map(self._plan.relative, self._order.rearranged)) if self._order else ()
-        views: dict[str, FileView] = {
-            path: describe(own, self._seconds.get(path, 0.0), keep_whole=path in whole)
+        views = {
+            path: describe(own, self._seconds.get(path, 0.0), keep_whole=path in whole)._replace(
+                rank=self._ranks.get(path, 0)
+            )
             for path, own in found.items()
         }
         return {path: tuple(view) for path, view in views.items()}, tests
@@ -205,16 +214,18 @@ def _import_state(entry: _Entry) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _process_state(environment: dict[str, str], folder: str) -> Iterator[None]:
+def _process_state(environment: dict[str, str], folder: int) -> Iterator[None]:
     """Hide from an import what fixtures have since done to the variables and current folder."""
-    current, current_folder = dict(os.environ), os.getcwd()
+    # A descriptor, since a test may have deleted the current folder.
+    current, current_folder = dict(os.environ), os.open(".", os.O_RDONLY)
     apply_changes(current, environment)
-    os.chdir(folder)
+    os.fchdir(folder)
     try:
         yield
     finally:
         apply_changes(environment, current)
-        os.chdir(current_folder)
+        os.fchdir(current_folder)
+        os.close(current_folder)
 
 
 def apply_changes(old: dict[str, str], new: dict[str, str]) -> None:

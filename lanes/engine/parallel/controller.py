@@ -48,7 +48,7 @@ class Controller:
         self._session, self._config, self._nodes = session, session.config, nodes
         self._hook = session.config.hook
         self._terminal: Any = session.config.pluginmanager.get_plugin("terminalreporter")
-        self._pool.start(nodes.count, None)
+        self._pool.start(nodes.count, session.config.option.testrunuid)
         self._estimates = Estimates(self._plan.read_input("history") or {})
         self._owners = self._estimates.deal_files(nodes.count)
         self._scheduler = Scheduler(self._estimates, self._announce)

@@ -6,7 +6,6 @@ import contextlib
 import dis
 import enum
 import hashlib
-import itertools
 import types
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
@@ -18,6 +17,8 @@ MAX_VALUES = 200
 NO_CUT, CUT_IN_CLASS, CUT = 0, 1, 2
 _SCALARS = frozenset((str, bytes, int, float, complex, bool, type(None), range))
 _NAMED = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
+# pytest-dependency skips a test whose prerequisite ran elsewhere; pytest-order's would fail.
+_TYING_MARKS = {"dependency": "dependency", "order": "order", "run": "order"}
 _STORE_GLOBAL = dis.opmap["STORE_GLOBAL"]
 
 
@@ -30,34 +31,38 @@ class FileView(NamedTuple):
     cuts: bytes
     """For each test, whether the file may be divided just before it."""
     groups: Sequence[str]
-    seconds: float
+    seconds: float = 0.0
+    rank: int = 0
+    """Its place among the files, in pytest's order."""
 
 
 class _Opaque(Exception):
     """A parameter that cannot be compared across processes."""
 
 
-def describe(items: Sequence[pytest.Item], seconds: float, *, keep_whole: bool) -> FileView:
+def describe(
+    items: Sequence[pytest.Item], seconds: float = 0.0, *, keep_whole: bool = False
+) -> FileView:
     facts: list[object] = []
     cuts = bytearray()
     groups: set[str] = set()
-    previous = None
-    for (parent, _), function in itertools.groupby(items, function_of):
-        cases = list(function)
-        if parent is not previous:
+    cases: dict[object, list[int]] = {}
+    parent = None
+    for index, item in enumerate(items):
+        is_sibling, parent = item.parent is parent, item.parent
+        if parent and not is_sibling:
             facts += [_marks(node, groups) for node in parent.iter_parents()]
-        facts += [_marks(case, groups) for case in cases]
-        inner = CUT_IN_CLASS if isinstance(parent, pytest.Class) else CUT
-        cuts.append(inner if parent is previous else CUT)
-        previous = parent
-        if len(cases) > 1:
-            try:
-                facts += [_identity(_parameters(case), [MAX_VALUES]) for case in cases]
-            except _Opaque:  # one id may stand for different values in two workers
-                inner = NO_CUT
-            cuts += bytes([inner]) * (len(cases) - 1)
+        facts.append(_marks(item, groups))
+        cuts.append(CUT_IN_CLASS if is_sibling and isinstance(parent, pytest.Class) else CUT)
+        cases.setdefault(function_of(item), []).append(index)
+    for first, *others in cases.values():  # a wide fixture or a shuffle may have parted them
+        try:
+            if others:
+                facts += [_identity(_parameters(items[i]), [MAX_VALUES]) for i in (first, *others)]
+        except _Opaque:  # one id may stand for different values in two workers
+            cuts[first + 1 : others[-1] + 1] = bytes([NO_CUT]) * (others[-1] - first)
     ids = [item.nodeid for item in items]
-    if keep_whole or (items and _shares_state(getattr(items[0], "module", None))):
+    if keep_whole or shares_state(items):
         cuts = bytearray(len(cuts))
     digest = hashlib.sha1(ascii((ids, facts)).encode(), usedforsecurity=False).digest()
     return FileView(ids, digest, bytes(cuts), sorted(groups), seconds)
@@ -81,8 +86,8 @@ def _marks(node: Any, groups: set[str]) -> list[object]:
                     facts.append(bool(condition))
         elif mark.name == "xdist_group":
             groups.add(str(mark.args[0] if mark.args else mark.kwargs.get("name", "default")))
-        elif mark.name == "dependency":  # it skips a test whose prerequisite ran elsewhere
-            groups.add("pytest-dependency")
+        elif mark.name in _TYING_MARKS:
+            groups.add(f"marked {_TYING_MARKS[mark.name]}")
     return facts
 
 
@@ -101,8 +106,9 @@ def _identity(value: Any, budget: list[int]) -> object:
     raise _Opaque
 
 
-def _shares_state(module: Any) -> bool:
+def shares_state(items: Sequence[pytest.Item]) -> bool:
     """Whether a module's tests look as if they leave things for one another."""
+    module: Any = getattr(items[0], "module", None) if items else None
     namespaces = [vars(module)] if module else []
     for namespace in namespaces:
         for name, value in namespace.items():

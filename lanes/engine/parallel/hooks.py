@@ -55,8 +55,8 @@ def why_collect_in_full(config: pytest.Config, folders: Iterable[Any]) -> str:
     # A file that is taken over later is imported after such a fixture has patched the world.
     for folder in folders:
         for fixture in pytest_bridge.autouse_fixtures(folder):
-            module = str(getattr(fixture.func, "__module__", ""))
-            if fixture.scope == "session" and module.endswith("conftest"):
+            code = getattr(inspect.unwrap(fixture.func), "__code__", None)
+            if fixture.scope == "session" and code and "site-packages" not in code.co_filename:
                 return f"the session fixture {fixture.argname} must come after every import"
     return ""
 
@@ -72,12 +72,12 @@ def _reads_session_items(path: str) -> bool:
     return b"session.items" in source or b"testscollected" in source
 
 
-def looks_at_next_item(config: pytest.Config) -> bool:
-    hooks = (config.hook.pytest_runtest_protocol, config.hook.pytest_runtest_teardown)
-    return any(
+def watches_teardown(config: pytest.Config) -> bool:
+    """Whether a hook would notice part of a teardown being put off until the next test is known."""
+    teardowns = list(foreign(config.hook.pytest_runtest_teardown))
+    return any(hook.wrapper or hook.hookwrapper for hook in teardowns) or any(
         "nextitem" in hook.argnames and _loads(hook.function, "nextitem")
-        for caller in hooks
-        for hook in foreign(caller)
+        for hook in (*teardowns, *foreign(config.hook.pytest_runtest_protocol))
     )
 
 

@@ -6,9 +6,9 @@ that: on a submodule being an attribute of its package, or on a class having reg
 
 from __future__ import annotations
 
-import contextlib
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import pytest
@@ -18,9 +18,12 @@ from lanes.engine import pytest_bridge
 # Up to the first other statement, which might prepare the ground for a later import.
 _OPENING = re.compile(
     rb"""[ \t\r\n]+ | \#[^\n]* | [rRuU]?(?P<quotes>\"\"\"|''').*?(?P=quotes)
-    | (?P<statement> (?:import|from)[ ][\w .,*]+ (?:\((?:[\w\s,]|\#[^\n]*)*\))? )
+    | (?P<statement> (?:import|from)[ ][\w .,*]+ (?:\((?:[\w\s,]|\#[^\n]*\n)*\)[ \t]*)? )
       (?=[\r\n\#]|\Z)""",
     re.VERBOSE | re.DOTALL,
+)
+_AFFECTS_OTHERS = re.compile(
+    rb"^(?:import [\w.]|from [\w.]+ import|pytest_plugins\b)", re.MULTILINE
 )
 
 
@@ -31,22 +34,30 @@ class OpeningImports:
         self._packages: dict[Path, tuple[str, str]] = {}
         self._done: set[tuple[str, bytes]] = set()
 
-    def run(self, path: Path) -> None:
+    def run(self, module: pytest.Module) -> None:
+        """Errors are left for the worker that collects the file to report."""
+        try:
+            source = module.path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+            statements, end = [], 0
+            while match := _OPENING.match(source, end):
+                statements.append(match["statement"])
+                end = match.end()
+            if _AFFECTS_OTHERS.search(source, end):
+                # It sets something up for a later import, which no other file may get to first.
+                module.obj  # noqa: B018 - this imports it
+            else:
+                self._execute(module.path, filter(None, statements))
+        except KeyboardInterrupt:
+            raise
+        except BaseException:
+            pass
+
+    def _execute(self, path: Path, statements: Iterable[bytes]) -> None:
         package = self._enter_package(path)
-        source = b""
-        with contextlib.suppress(OSError):
-            source = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-        for match in iter(_OPENING.scanner(source).match, None):  # type: ignore[attr-defined]
-            if not (statement := match["statement"]):
-                continue
+        for statement in statements:
             key = (package if statement.startswith(b"from .") else "", statement)
             if key not in self._done:
-                try:
-                    exec(statement, {"__name__": f"{package}.{path.stem}", "__package__": package})
-                except KeyboardInterrupt:
-                    raise
-                except BaseException:  # the worker that collects the file reports it
-                    return
+                exec(statement, {"__name__": f"{package}.{path.stem}", "__package__": package})
                 self._done.add(key)
 
     def _enter_package(self, path: Path) -> str:

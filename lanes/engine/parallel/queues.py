@@ -38,7 +38,7 @@ class WorkQueue:
         self.has_collected = self.is_idle = False
         self.can_wait = True
         """False while it holds a test that it will start only once it knows the next."""
-        self.busy_since = 0.0
+        self.busy_since = self.next_search = 0.0
 
     def extend(self, tests: list[Test]) -> tuple[Any, ...]:
         """Add tests, and return the order that tells the worker of them."""

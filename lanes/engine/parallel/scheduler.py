@@ -7,6 +7,8 @@ end of another's queue, once it has collected the same tests itself.
 from __future__ import annotations
 
 import itertools
+import math
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,11 +16,15 @@ from lanes.engine.parallel.estimates import Estimates
 from lanes.engine.parallel.files import FileView, join_by_groups
 from lanes.engine.parallel.queues import Batch, Test, WorkQueue
 from lanes.engine.parallel.stealing import best_theft
+from lanes.engine.partition import Unit, deal
 
 Order = tuple[Any, ...]
 
 
 class Scheduler:
+    config: object
+    """Part of xdist's interface, like `mark_test_pending`."""
+
     def __init__(self, estimates: Estimates, announce: Callable[[str, FileView], None]) -> None:
         self._estimates, self._announce = estimates, announce
         self.workers: list[WorkQueue] = []
@@ -64,12 +70,24 @@ class Scheduler:
             return
         runs = [list(run) for _, run in itertools.groupby(tests, lambda test: test[0])]
         batches = [Batch(run, rank) for rank, run in enumerate(runs)]
-        # Files come interleaved where pytest keeps each value of a wide fixture together.
+        # Each worker keeps pytest's order, which suites lean on. Last run's failures go first,
+        # unless files come interleaved, as where pytest groups tests by a wide fixture's value.
         if not self._is_ordered and len(runs) == len({run[0][0] for run in runs}):
-            failed = self._estimates.failed_last_time
-            batches.sort(key=lambda b: (not failed(b.tests[0][0]), -self._seconds(b.tests)))
+            batches.sort(key=lambda batch: not self._estimates.failed_last_time(batch.paths[0]))
+        if self._is_full and not self._is_ordered:
+            self._share_out(batches)
         for batch in batches:
             (self._grouped if self.planned[batch.tests[0][0]].groups else self._pool).append(batch)
+
+    def _share_out(self, batches: list[Batch]) -> None:
+        """Where every worker holds every file, deal the files longest first."""
+        seconds: dict[Unit, float] = {}
+        for batch in batches:
+            if not self.planned[batch.paths[0]].groups:
+                unit = (batch.paths[0],)
+                seconds[unit] = seconds.get(unit, 0.0) + self._seconds(batch.tests)
+        for (path,), number in deal(seconds, len(self.workers))[0].items():
+            self._homes[path] = self.workers[number]
 
     def _join_groups(self) -> None:
         """Files that share an `xdist_group` become one batch, once every file is known."""
@@ -104,24 +122,28 @@ class Scheduler:
             paths, self._passed_over = sorted(self._passed_over), set()
             worker.has_collected = False
             return ("collect", paths, False)
-        if not self._is_sequenced and (order := self._from_others(worker, now)):
-            return order
+        if not self._is_sequenced and now >= worker.next_search:
+            start = time.perf_counter()
+            if order := self._from_others(worker, now):
+                return order
+            worker.next_search = now + 20 * (time.perf_counter() - start)  # a long queue is costly
         if self._grouped or not self.is_collected:
             return None
         return None if worker.can_wait and self.has_unstarted else ("finish",)
 
     def _from_pool(self, worker: WorkQueue) -> Order | None:
-        # Where every worker holds every file, deal a little at a time.
-        share = sum(self._seconds(b.tests) for b in self._pool) / (2 * len(self.workers))
+        share = math.inf
+        if self._is_ordered:  # nobody may step back later to help, so deal a little at a time
+            share = sum(self._seconds(b.tests) for b in self._pool) / (2 * len(self.workers))
         taken: list[Test] = []
         seconds, left = 0.0, []
         for batch in self._pool:
-            if (self._is_full and taken and seconds >= share) or not self._may_run(worker, batch):
+            if (taken and seconds >= share) or not self._may_run(worker, batch):
                 left.append(batch)
                 continue
             self._homes.update(dict.fromkeys(batch.paths, worker))
             taken += self._in_view_of(worker, batch)
-            seconds += self._seconds(batch.tests) if self._is_full else 0.0
+            seconds += self._seconds(batch.tests) if self._is_ordered else 0.0
             worker.rank = max(worker.rank, batch.rank)
         self._pool = left
         if taken:
@@ -145,7 +167,10 @@ class Scheduler:
     def _may_run(self, worker: WorkQueue, batch: Batch) -> bool:
         for path in batch.paths:
             home = self._homes.get(path, worker)
-            if path not in worker.views or (home is not worker and home in self.workers):
+            is_spoken_for = home is not worker and home in self.workers
+            if is_spoken_for and (self._is_same(home, path) or not home.has_collected):
+                return False
+            if path not in worker.views:
                 return False
         return all(self._is_same(worker, path) for path in batch.paths) or not self._has_holder(
             batch

@@ -13,6 +13,8 @@ from lanes.engine.parallel.queues import WorkQueue
 MIN_GAIN = 0.004
 PRICE_OF_CUT = {CUT: 0.15, CUT_IN_CLASS: 0.3}
 """Seconds that dividing a file must save, since its tests may lean on one another."""
+PRICE_OF_STEPPING_BACK = 0.2
+"""The same for running a file after one that pytest runs later, which may not tidy up."""
 
 
 class Theft(NamedTuple):
@@ -46,6 +48,7 @@ def best_theft(
             ]
     total = running + sum(seconds)
 
+    furthest = max((planned[path].rank for path, _ in thief.tests), default=0)
     best, stolen, cost = None, 0.0, 0.0
     counts: Counter[str] = Counter()
     prices: dict[str, float] = {}  # of the files that a cut here would divide
@@ -69,6 +72,7 @@ def best_theft(
             entry = estimates.entry_seconds.get(path, float("inf") if path == busy_path else 0.0)
             prices[path] = PRICE_OF_CUT.get(view.cuts[index], float("inf")) + entry
         gain = min(stolen, total - stolen - cost) - max(prices.values(), default=0.0)
+        gain -= PRICE_OF_STEPPING_BACK * (view.rank < furthest)
         if gain > (best.gain if best else MIN_GAIN):
             best = Theft(gain, victim, taken + offset, to_collect[:])
         if total - stolen - cost < (best.gain if best else 0.0):

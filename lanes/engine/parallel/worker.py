@@ -61,8 +61,7 @@ class Worker:
                 Limits.current.exiting()
 
     def _send(self, *event: Any, ring: bool = False) -> None:
-        if self._getpid() != self._pid:  # a test forked, and its child came back into pytest
-            os._exit(0)
+        self._leave_if_forked(has_failed=True)
         self._unsent.append(event)
         events, self._unsent = self._unsent, []
         data = memoryview(frame(events))
@@ -70,6 +69,11 @@ class Worker:
             data = data[self._journal.write(data) :]
         if ring:
             self._bell.write(b"!")
+
+    def _leave_if_forked(self, has_failed: bool) -> None:
+        """A test forked, and its child has come back into pytest."""
+        if self._getpid() != self._pid:
+            os._exit(int(has_failed))
 
     def _receive(self) -> Any:
         """The next order, or None if the controller has gone."""
@@ -118,8 +122,8 @@ class Worker:
         self._unsent.append(("collected", self._collection.summary(session)))
         self._resting.__exit__(None, None, None)
         self._later = _Later.from_parent(session, name="later")
-        # A hook that inspects `nextitem` must be given the real one, so commit to it in advance.
-        self._commits_ahead = hooks.looks_at_next_item(session.config)
+        # Such a hook must be given the real `nextitem`, so commit to it in advance.
+        self._commits_ahead = hooks.watches_teardown(session.config)
         item = self._take()
         while item is not None:
             upcoming = self._take(can_wait=False) if self._commits_ahead else self._peek()
@@ -174,10 +178,9 @@ class Worker:
                 when="teardown",
                 reraise=(KeyboardInterrupt, pytest.exit.Exception),
             )
-        if call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception):
-            item.ihook.pytest_runtest_logreport(
-                report=pytest.TestReport.from_item_and_call(item, call)
-            )
+        if call.excinfo:
+            report = item.ihook.pytest_runtest_makereport(item=item, call=call)
+            item.ihook.pytest_runtest_logreport(report=report)
 
     def pytest_runtest_logstart(self, nodeid: str, location: object) -> None:
         self._unsent.append(("logstart", nodeid, location))
@@ -186,6 +189,7 @@ class Worker:
         self._unsent.append(("logfinish", nodeid, location))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._leave_if_forked(report.failed)
         data = self._config.hook.pytest_report_to_serializable(config=self._config, report=report)
         if report.when == "teardown" and report.passed:  # "completed" follows at once
             self._unsent.append(("report", data))

@@ -37,13 +37,13 @@ def allow_early_import() -> None:
         module.__doc__ = f"{module.__doc__} PYTEST_DONT_REWRITE"
 
 
-def has_custom_scheduler(config: pytest.Config) -> bool:
+def _has_custom_scheduler(config: pytest.Config) -> bool:
     hooks = (config.hook.pytest_xdist_make_scheduler, config.hook.pytest_xdist_getremotemodule)
     return any(hook.get_hookimpls() for hook in hooks)
 
 
 @contextlib.contextmanager
-def sessions_run_by(driver: Driver) -> Iterator[None]:
+def sessions_run_by(driver: Driver, on_stock: Callable[[], None]) -> Iterator[None]:
     stock = xdist.dsession.DSession
 
     class Session(stock):  # type: ignore[misc,valid-type]
@@ -63,7 +63,14 @@ def sessions_run_by(driver: Driver) -> Iterator[None]:
             driver.loop()
             return True
 
-    xdist.dsession.DSession = Session
+    def make_session(config: pytest.Config) -> object:
+        xdist.dsession.DSession = stock  # for any pytest that a plugin runs in this process
+        if config.option.dist == "load" and not _has_custom_scheduler(config):
+            return Session(config)
+        on_stock()  # a conftest.py asked for it
+        return stock(config)
+
+    xdist.dsession.DSession = make_session
     try:
         yield
     finally:
@@ -91,8 +98,8 @@ class Nodes:
         self._manager.group.allocate_id(spec)
         return self._manager.setup_node(spec, None)
 
-    def publish(self, scheduler: object) -> None:
-        self._session.sched = scheduler
+    def publish(self, scheduler: Any) -> None:
+        self._session.sched, scheduler.config = scheduler, self._session.config
 
 
 class _Gateway:
@@ -137,3 +144,13 @@ def become_worker(config: Any, workerinput: dict[str, Any], basetemp: str | None
 
 def pid_of(node: Node) -> int:
     return int(node.gateway._rinfo().pid)
+
+
+def do_not_repeat(scheduler: Any, nodeid: str) -> None:
+    """xdist's scope schedulers put a test that crashed back in the queue, to crash again."""
+    queue = getattr(scheduler, "workqueue", {})
+    for scope, unit in list(queue.items()):
+        if nodeid in unit:
+            unit[nodeid] = True
+            if all(unit.values()):
+                del queue[scope]

@@ -6,7 +6,7 @@ const VERDICTS = {
   0: "passed", 1: "failed", 2: "is misconfigured", 3: "could not run", 5: "ran no test",
   130: "was interrupted",
 };
-const tests = [...report.collection_errors, ...report.tests];
+const tests = [...report.collection_errors, ...report.tests, ...report.skipped_files];
 const statusOf = (test) => (test.flaky ? "flaky" : test.outcome);
 const hasFailed = (test) => test.outcome === "failed" || test.outcome === "error";
 const seconds = (value) => (value < 1 ? `${(value * 1000).toFixed(1)} ms` : `${value.toFixed(2)} s`);
@@ -171,7 +171,7 @@ function drawSearch() {
     results.replaceChildren(table(["Outcome", "Test", "Time", "Worker"], found, (test) => [
       element("td", `tone ${statusOf(test)}`, statusOf(test), test.runs > 1 ? ` ${test.failures ?? 0}/${test.runs}` : ""),
       code(test.message || test.details || test.output ? evidenceOf(test, test.nodeid) : test.nodeid),
-      cell(seconds(test.duration)), cell(test.worker),
+      cell(seconds(test.duration)), cell(test.worker ?? ""),
     ], 100));
   };
   search.oninput();

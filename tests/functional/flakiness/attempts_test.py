@@ -46,3 +46,21 @@ def test_repeating_gives_each_tests_failure_rate(project):
     )
     rates = {name: (t.get("failures", 0), t["runs"]) for name, t in results(project).items()}
     assert rates == {"test_steady": (0, 4), "test_flaky": (2, 4), "test_crashes": (1, 4)}
+
+
+def test_a_retry_goes_on_to_what_maxfail_had_stopped(project):
+    project.write(SUITE).lanes("run", "-n", "1", "--retries", "1", "--", "-x").expect(0, "2 flaky")
+    assert len(project.outcomes()) == 3
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "@pytest.fixture(scope='session', autouse=True)\ndef wide(request):\n    yield\n    assert len(request.session.items) < 2",
+        "def pytest_sessionfinish(session):\n    if len(session.items) > 1: session.exitstatus = 1",
+    ],
+)
+def test_a_retry_does_not_clear_what_is_wrong_with_the_session(project, fault):
+    project.write(SUITE).write({"conftest.py": project.read("conftest.py") + fault})
+    project.write({"flaky_test.py": "def test_flaky(attempt): assert attempt > 1"})
+    project.lanes("run", "-n", "1", "--retries", "1").expect(1)

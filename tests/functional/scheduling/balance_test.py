@@ -50,7 +50,7 @@ def test_a_file_whose_tests_share_state_stays_together(project):
     assert len(workers_by_file(project)["a_test.py"]) == 1
 
 
-def test_history_puts_failures_first_then_the_longest_and_parts_the_two_slowest(project):
+def test_history_puts_failures_first_and_parts_the_two_slowest(project):
     def body(seconds, passes=True):
         return f"import time\ndef test_it():\n    time.sleep({seconds})\n    assert {passes}"
 
@@ -58,7 +58,7 @@ def test_history_puts_failures_first_then_the_longest_and_parts_the_two_slowest(
     project.write({"d_test.py": body(0, passes=False)})
     project.lanes("run", "-n", "1").expect(1)
     project.lanes("run", "-n", "1").expect(1)
-    assert [test["path"][0] for test in project.report()["tests"]] == list("dcba")
+    assert [test["path"][0] for test in project.report()["tests"]] == list("dabc")
     project.lanes("run").expect(1)
     assert workers_by_file(project)["b_test.py"] != workers_by_file(project)["c_test.py"]
 

@@ -124,6 +124,15 @@ def test_a_plugin_gives_what_it_gives_under_plain_pytest(project, plugin, tmp_pa
     assert tally(result) == tally(plain)
 
 
+def test_rerunfailures_reruns_a_crash(project, tmp_path):
+    folder = make_environment(project, tmp_path / "venv", "pytest-xdist", "pytest-rerunfailures")
+    crashes_once = (
+        "import os\ndef test_it():\n    if not os.path.exists('x'): os.mkdir('x'); os._exit(1)"
+    )
+    project.write({"a_test.py": crashes_once})
+    project.lanes("run", "--python", folder / "python", "--", "--reruns=1").expect(0, "1 passed")
+
+
 @pytest.mark.parametrize("scheduler", ["lanes", "spawn", "xdist"])
 def test_the_oldest_pytest_and_xdist_have_the_internals_that_we_use(project, scheduler, tmp_path):
     folder = make_environment(project, tmp_path / "venv", "pytest==8.1.1", "pytest-xdist==3.6.1")

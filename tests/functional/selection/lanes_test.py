@@ -80,6 +80,11 @@ def test_arguments_narrow_a_lane_and_never_widen_it(tree):
 def test_paths_are_read_from_the_folder_that_they_were_typed_in(tree):
     tree.lanes("run", "--", "mixed_test.py::test_short", cwd="tests/functional/orders").expect(0)
     assert list(tree.outcomes()) == ["mixed_test.py::test_short"]
+    (link := tree.path.with_name("link")).symlink_to(tree.path)
+    tree.lanes(
+        "run", "--", link / "tests/functional/users", "--junitxml=o.xml", cwd="tests"
+    ).expect(0)
+    assert "login_test" in tree.read("tests/o.xml")
 
 
 @pytest.mark.parametrize(
@@ -101,7 +106,7 @@ def test_a_mistyped_selection_is_exit_5(tree, words):
 def test_configuration_cannot_make_the_long_tests_vanish(project, files, cause):
     project.write({"tests/functional/a/a_test.py": ONE_TEST, **files})
     project.write({"tests/functional/a/b_long_test.py": LONG_FILE})
-    project.lanes("run", "functional_long").expect(2, cause)
+    project.lanes("run", "functional_long", "--", "--cov", "tests").expect(2, cause)
 
 
 def test_settings_that_steer_plain_pytest_elsewhere_do_not_empty_the_root(project):

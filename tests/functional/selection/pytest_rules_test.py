@@ -84,6 +84,9 @@ def test_pytests_own_rules_decide_what_a_test_is(project, scheduler, workers):
         "check_kinds.py::Classic::test_plain": "passed",
         "check_kinds.py::Classic::test_sub": "failed",
     }
+    assert [file["nodeid"] for file in project.report()["skipped_files"]] == [
+        "checks/check_absent.py"
+    ]
     if (scheduler, workers) == ("lanes", "2"):
         assert tally(result) == tally(run_pytest(project))
 

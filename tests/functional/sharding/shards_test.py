@@ -11,8 +11,10 @@ SUITE = {
     "app.py": "".join(f"def f{n}():\n    return {n}\n" for n in range(4)),
     "words_test.py": """
         import pytest
-        @pytest.mark.parametrize("word", set("abcdefghijkl"))
-        def test_named(word): pass
+        @pytest.mark.parametrize("n", range(8))
+        def test_counted(n): pass
+        @pytest.mark.parametrize("place, word", enumerate(set("abcd")))
+        def test_named(place, word): open("../pairs.txt", "a").write(word)
         @pytest.mark.parametrize("pair", {(letter,) for letter in "uvwxyz"})
         def test_numbered(pair): open("../pairs.txt", "a").write(pair[0])
     """,
@@ -42,7 +44,7 @@ def merge(project, *folders):
 
 def test_shards_join_into_one_whole_run_with_its_coverage(matrix, project):
     merge(project.write(SUITE), matrix / "1", matrix / "2", matrix / "3").expect(0, "23 passed")
-    assert sorted((matrix / "pairs.txt").read_text()) == list("uvwxyz")
+    assert sorted((matrix / "pairs.txt").read_text()) == list("abcduvwxyz")
     sizes = [len(json.loads((matrix / n / "report.json").read_text())["tests"]) for n in "123"]
     assert sorted(sizes) == [7, 8, 8]
     project.run(sys.executable, "-m", "coverage", "report", "--data-file=all/coverage.dat").expect(

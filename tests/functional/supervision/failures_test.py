@@ -98,7 +98,7 @@ def test_a_timeout_cannot_be_swallowed_and_still_runs_teardowns(project):
     [
         pytest.param({"a_test.py": "import os\nos._exit(0)"}, 1, id="exit at import"),
         pytest.param({"a_test.py": "import absent"}, 1, id="import error"),
-        pytest.param({"conftest.py": "import os\nos._exit(0)"}, 5, id="exit in conftest"),
+        pytest.param({"conftest.py": "import os\nos._exit(0)"}, 1, id="exit in conftest"),
         pytest.param(
             {"a_test.py": "import pytest\ndef test_a(): pytest.exit('done', returncode=0)"},
             1,
@@ -159,3 +159,28 @@ def test_a_lane_is_not_green_unless_its_tests_ran_and_passed(project, files, cod
     assert (
         "<error" in (xml := project.read(".lanes/reports/functional/junit.xml")) or "<fail" in xml
     )
+
+
+def test_a_timeout_in_one_fixture_leaves_the_others_to_tidy_up(project):
+    project.write(
+        {
+            "a_test.py": """
+                import os, time, pytest
+                @pytest.fixture
+                def stuck(monkeypatch):
+                    monkeypatch.setenv("LEAKED", "1")
+                    yield
+                    time.sleep(60)
+                @pytest.mark.timeout(seconds=0.2)
+                def test_stuck(stuck): pass
+                def test_after(): assert "LEAKED" not in os.environ
+            """
+        }
+    )
+    project.lanes("run", "-n", "1").expect(1)
+    assert list(project.outcomes().values()) == ["error", "passed"]
+
+
+def test_maxfail_holds_when_the_only_process_dies(project):
+    project.write({"a_test.py": "import os\ndef test_dies(): os._exit(0)\ndef test_after(): pass"})
+    project.lanes("run", "-n", "0", "--", "-x").expect(1, "Stopped by -x or --maxfail, so 1 test")
