@@ -16,7 +16,9 @@ def mute(config: pytest.Config) -> None:
         return
 
     def count(report: pytest.TestReport) -> None:
-        if type(report) is pytest.TestReport and report.passed and not hasattr(report, "wasxfail"):
+        is_plain = type(report) is pytest.TestReport and not hasattr(report, "wasxfail")
+        # It is the reporter that fails a test whose subtest has failed.
+        if is_plain and report.passed and "failed" not in reporter.stats:
             reporter.stats.setdefault("passed" if report.when == "call" else "", []).append(report)
         else:
             reporter.pytest_runtest_logreport(report)
