@@ -15,7 +15,7 @@ from lanes.impact.outline import Outline
 from lanes.report.model import Outcome
 from lanes.state import State
 
-VERSION = 1
+VERSION = 2
 MAX_PASSES = 3
 """For each test. The older ones serve when a branch is checked out again."""
 MAX_MEMORIES = 6

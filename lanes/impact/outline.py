@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 import hashlib
 import warnings
+from typing import Any
 
 import msgspec
 
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_YIELDS = frozenset(("Yield", "YieldFrom"))
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -32,7 +34,7 @@ def outline_of(source: bytes) -> Outline:
             compile(tree, "", "exec", dont_inherit=True)  # it finds errors that parsing does not
         _take_functions(tree, "", outline)
         # A new warning, such as for a bad escape in any function, can fail the import.
-        outline[""] = Part(0, 0, _digest(f"{ast.dump(tree)}{len(caught)}"))
+        outline[""] = Part(0, 0, _digest([*_flatten(tree), len(caught)]))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return {}
     return outline
@@ -50,15 +52,32 @@ def _take_functions(node: ast.AST, prefix: str, outline: Outline) -> None:
                 name += "'"
             _take_functions(child, f"{name}.", outline)
             if not isinstance(child, ast.ClassDef):
-                text = ast.dump(child)
+                flat = _flatten(child)
                 first = min(part.lineno for part in (child, *child.decorator_list))
-                outline[name] = Part(first, child.end_lineno or first, _digest(text))
-                visible = (ast.get_docstring(child, clean=False), "Yield" in text)
+                outline[name] = Part(first, child.end_lineno or first, _digest(flat))
+                visible = (ast.get_docstring(child, clean=False), not _YIELDS.isdisjoint(flat))
                 child.body = [ast.Expr(ast.Constant(repr(visible)))]
 
 
-def _digest(text: str) -> bytes:
-    return hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=12).digest()
+def _flatten(root: ast.AST) -> list[object]:
+    """What `ast.dump` says, in a third of the time."""
+    flat: list[object] = []
+    pending: list[Any] = [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.AST):
+            flat.append(type(node).__name__)
+            pending += map(vars(node).get, node._fields)
+        elif type(node) is list:
+            flat.append(len(node))
+            pending += node
+        else:
+            flat.append((node,))
+    return flat
+
+
+def _digest(flat: list[object]) -> bytes:
+    return hashlib.sha256(ascii(flat).encode()).digest()[:12]
 
 
 def changed_parts(old: Outline, new: Outline) -> set[str]:

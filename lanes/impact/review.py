@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 
+from lanes.engine.heap import collector_resting
 from lanes.engine.impact import facts
 from lanes.impact.memory import Fact, File, Memory, Pass, members
 from lanes.impact.outline import Outline, changed_parts, function_at, outline_of
@@ -102,7 +103,8 @@ class Review:
         if digest not in memory.outlines:
             if name and not keep_source(memory, self._world, name):
                 return {}
-            memory.outlines[digest] = outline_of(memory.sources[digest])
+            with collector_resting():
+                memory.outlines[digest] = outline_of(memory.sources[digest])
         return memory.outlines[digest]
 
 
