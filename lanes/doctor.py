@@ -74,7 +74,10 @@ def _interpreter(project: Project, python: str) -> str:
     answer = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if answer.returncode:
         raise requirements.unusable(python, answer.stderr.strip().rpartition(": ")[2])
-    versions = json.loads(answer.stdout.splitlines()[-1])
+    try:
+        versions = json.loads(answer.stdout.strip().rpartition("\n")[2])
+    except ValueError:
+        raise requirements.unusable(python, "it does not answer as a Python does") from None
     requirements.check_versions(project.state, python, versions)
     return f"{python}, with {' and '.join(map(' '.join, versions.items()))}"
 

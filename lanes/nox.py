@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
+import os
 import signal
 import subprocess
 import sys
@@ -15,7 +18,7 @@ import nox.command
 import nox.registry
 
 from lanes import adapters
-from lanes.config import find_project
+from lanes.config import Project, find_project
 from lanes.environments.build import Environment
 from lanes.environments.recipe import Wanted
 from lanes.errors import LanesError
@@ -37,8 +40,9 @@ def register(
     """
     folder = Path.cwd()  # nox has moved to the noxfile's folder
     wanted = Wanted(*([names] if isinstance(names, str) else names for names in (extras, groups)))
-    list_sessions = nox.registry.get
+    list_sessions = inspect.unwrap(nox.registry.get)  # of two calls, the later one counts
 
+    @functools.wraps(list_sessions)
     def add_ours_last() -> Any:
         """nox asks for the sessions once the whole noxfile has run, so all its names are known."""
         nox.registry.get = list_sessions
@@ -72,9 +76,7 @@ def _session(
         try:
             project = find_project(folder)
             if task != adapters.LINT and session.virtualenv.is_sandboxed:
-                environment = Environment(project, Path(session.virtualenv.location), wanted)
-                environment.update(clear=True)
-                python = str(environment.python)
+                python = str(_environment(session, project, wanted).python)
         except (LanesError, OSError) as error:
             session.error(str(error))
         if session._runner.global_config.install_only:
@@ -86,6 +88,20 @@ def _session(
 
     run.__doc__ = description
     return run
+
+
+def _environment(session: nox.Session, project: Project, wanted: Wanted) -> Environment:
+    venv: Any = session.virtualenv
+
+    def clear() -> None:
+        if venv._reused:  # nox reuses it even where another Python is now asked for
+            venv.reuse_existing = False
+            venv.create()
+
+    base = str(session.python or os.path.realpath(sys.executable))
+    environment = Environment(project, Path(venv.location), wanted, base)
+    environment.update(clear)
+    return environment
 
 
 def _call(command: list[str], cwd: Path) -> int:

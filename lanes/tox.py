@@ -121,7 +121,7 @@ def tox_before_run_commands(tox_env: ToxEnv) -> None:
         return
     try:
         project = Project(Path(tox_env.core["tox_root"]))
-        _environment(tox_env.conf, project).update(clear=False)
+        _environment(tox_env.conf, project).update()
     except (LanesError, OSError) as error:
         from tox.tox_env.errors import Fail
 

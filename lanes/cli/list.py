@@ -54,9 +54,10 @@ def _lines(lane: Lane, entries: list[Entry]) -> list[str]:
         lines += [f"  {'in ' if e.included else 'out'}  {e.path}  ({e.reason})" for e in group]
     included = [entry for entry in entries if entry.included]
     packages = {entry.package for entry in included} - {None}
+    files = sum(not entry.path.endswith("/") for entry in entries)
     where = f", in {len(packages)} package(s)" if packages else ""
     lines.append(
-        f"{len(included)} of {len(entries)} file(s) are in{where}."
+        f"{len(included)} of {files} file(s) are in{where}."
         " --tests asks pytest, which also applies markers and conftest.py rules."
     )
     return lines

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from lanes.config import Project
@@ -17,7 +18,9 @@ STAMP = "lanes-inputs.txt"
 
 
 class Environment:
-    def __init__(self, project: Project, folder: Path, wanted: Wanted) -> None:
+    def __init__(self, project: Project, folder: Path, wanted: Wanted, base: str = "") -> None:
+        """`base` names the Python that was asked for, where the caller does not track that."""
+        self._base = base
         self._project, self._folder, self._wanted = project, folder.absolute(), wanted
         self.python = self._folder / "bin" / "python"
 
@@ -28,7 +31,7 @@ class Environment:
         except (OSError, UnicodeDecodeError, LanesError):  # an update reports it
             return False
 
-    def update(self, *, clear: bool) -> None:
+    def update(self, clear: Callable[[], None] = lambda: None) -> None:
         """Install whatever changed. Only `clear` also takes out what is no longer asked for."""
         if self.is_current():
             return
@@ -41,9 +44,7 @@ class Environment:
             local = [m for m in inputs.installed(self._folder) if inputs.local_origin(m)]
             rebuild = [f"--reinstall-package={m.name.partition('-')[0]}" for m in local]
             (self._folder / STAMP).unlink(missing_ok=True)
-            if clear and inputs.installed(self._folder):
-                base = os.path.realpath(self.python)
-                self._uv("venv", "--clear", "--no-project", "--python", base, str(self._folder))
+            clear()
             for command in install_commands(self._project, self._wanted, self._folder):
                 self._uv(*command, *rebuild, "--python", str(self.python))
             self._add_pytest()
@@ -67,7 +68,7 @@ class Environment:
             self._uv("pip", "install", *wanted, "--python", str(self.python))
 
     def _digest(self) -> str:
-        return inputs.digest(self._project, self._wanted, self._folder)
+        return f"{inputs.digest(self._project, self._wanted, self._folder)} {self._base!a}"
 
     def _uv(self, *arguments: str) -> None:
         from uv import find_uv_bin

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lanes.config import Project
 from lanes.environments import poetry
 from lanes.environments.declared import Declared, declared_in
+from lanes.errors import UsageError, suggest
 
 _FOR_TESTS = ("test", "tests", "testing")
 _REQUIREMENT_FILES = (
@@ -78,12 +79,16 @@ def _standard(declared: Declared) -> set[str]:
 
 
 def _choose(project: Project, declared: Declared, wanted: Wanted) -> tuple[list[str], list[str]]:
-    if wanted != Wanted() or project.settings.install:
-        return list(wanted.extras or ()), list(wanted.groups or ())
     metadata, of_poetry = declared.project, declared.tool.poetry
     extras = {*(metadata.optional_dependencies if metadata else ()), *of_poetry.extras}
     groups = _standard(declared) | poetry.group_names(of_poetry)
     is_unknown = "optional-dependencies" in metadata.dynamic if metadata else not of_poetry.name
+    if wanted != Wanted() or project.settings.install:
+        for name in () if is_unknown else wanted.extras or ():
+            # uv would only warn, and tests that skip without the extra would pass.
+            if _normal(name) not in map(_normal, extras):
+                raise UsageError(f"{project.path}: no extra {name!r}. {suggest(name, extras)}")
+        return list(wanted.extras or ()), list(wanted.groups or ())
     if is_unknown and is_package(project.path, declared) and not find_uv_lock(project):
         # Only the build knows the extras, and uv merely warns of an absent one.
         for_tests = [name for name in _FOR_TESTS if name in groups]
@@ -94,6 +99,12 @@ def _choose(project: Project, declared: Declared, wanted: Wanted) -> tuple[list[
         if chosen := [name for name in names if name in extras]:
             return chosen, []
     return [], []
+
+
+def _normal(name: str) -> str:
+    from packaging.utils import canonicalize_name
+
+    return canonicalize_name(name)
 
 
 def is_package(folder: Path, declared: Declared) -> bool:

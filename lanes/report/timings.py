@@ -66,9 +66,11 @@ def read(path: Path) -> dict[str, float]:
                 ):
                     continue
                 text = fields.get("seconds", "")
-                if not fields.get("name") or not re.fullmatch(r"\d{1,9}(\.\d*)?([eE]-\d+)?", text):
+                if not fields.get("name"):
+                    raise UsageError(f"{path}: line {rows.line_num}: it has no name. {remedy}")
+                if not re.fullmatch(r"\d{1,9}(\.\d*)?([eE]-\d+)?", text):
                     raise UsageError(
-                        f"{path}: line {rows.line_num}: expected a name and seconds such as 1.25,"
+                        f"{path}: line {rows.line_num}: expected seconds such as 1.25,"
                         f" not {text!r}. {remedy}"
                     )
                 seconds[_unescape(fields["name"])] = float(text)

@@ -35,3 +35,7 @@ def test_each_lack_comes_with_its_remedy(project):
         "set TTS to its path",
         "FAIL  container engine",
     )
+
+
+def test_a_program_that_is_no_python_is_a_finding(project):
+    project.lanes("doctor", "--python", "true").expect(3, "does not answer as a Python")

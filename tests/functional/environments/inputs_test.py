@@ -3,6 +3,7 @@ import pytest
 from lanes.config import Project
 from lanes.environments.inputs import digest
 from lanes.environments.recipe import Wanted, install_commands
+from lanes.errors import UsageError
 from tests.functional.internal.support import projects
 
 BUILT = "[build-system]\n[project]\nname = 'a'\ndynamic = ['optional-dependencies']\n"
@@ -49,3 +50,11 @@ def test_each_file_that_decides_an_installation_is_an_input(tmp_path, monkeypatc
 def test_what_the_tests_need_is_found(tmp_path, files, word):
     projects.Project(tmp_path).write(files)
     assert word in install_commands(Project(tmp_path), Wanted(), tmp_path)[0]
+
+
+def test_a_mistyped_extra_is_refused(tmp_path):
+    extras = "[build-system]\n[project.optional-dependencies]\nmy_sql = []"
+    projects.Project(tmp_path).write({"pyproject.toml": extras})
+    assert ".[My-SQL]" in install_commands(Project(tmp_path), Wanted(["My-SQL"]), tmp_path)[0]
+    with pytest.raises(UsageError, match=r"no extra 'mysql'\. Did you mean 'my_sql'"):
+        install_commands(Project(tmp_path), Wanted(["mysql"]), tmp_path)

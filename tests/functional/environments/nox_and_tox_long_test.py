@@ -54,6 +54,15 @@ def test_an_environment_is_reused_until_its_inputs_change(project, runner):
     project.run(*RUNNERS[runner]).expect(1, "No module named 'six'")
 
 
+def test_asking_for_another_python_rebuilds_the_environment(project):
+    project.write({"a_test.py": "def test_it(): pass"}).run(*RUNNERS["nox"]).expect(0)
+    again = "\nlanes.nox.register(python='{}.{}')".format(*sys.version_info)
+    project.write({"noxfile.py": project.read("noxfile.py") + again})
+    project.run(*RUNNERS["nox"]).expect(0, "Creating virtual environment", INSTALLING)
+    assert INSTALLING not in project.run(*RUNNERS["nox"]).expect(0).output
+    assert "lanes_" not in project.run("nox", "-l").expect(0).output
+
+
 def test_a_uv_lock_is_honoured_and_a_stale_one_refused(project):
     project.write({"src/app.py": "", "a_test.py": NEEDS_OLD_SIX})
     project.write({"pyproject.toml": package("dependencies = ['six']")})
