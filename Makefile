@@ -6,7 +6,7 @@ LANES := "$(BIN)/lanes"
 
 .PHONY: test demo lint check venv lock test-functional test-functional-long long-tests \
 	external-probe prepare-long prepare-inference prepare-offline-test-cache \
-	update-offline-test-cache lint-workflows parity bench
+	update-offline-test-cache lint-workflows proof parity bench
 
 test: test-functional
 
@@ -34,7 +34,7 @@ check: lint
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports" --no-logo
 
-lint-workflows:
+lint-workflows: venv
 	sh scripts/lint-workflows.sh
 
 prepare-offline-test-cache: venv
@@ -48,6 +48,9 @@ prepare-long: venv
 
 prepare-inference: venv
 	sh scripts/prepare-inference.sh
+
+proof: venv
+	"$(BIN)/python" -m benchmarks.edits $(ARGS)
 
 parity: venv
 	"$(BIN)/python" -m benchmarks.parity $(ARGS)
