@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
+unexport PYTHONDONTWRITEBYTECODE
 LANES := "$(BIN)/lanes"
 
 .PHONY: test demo lint check venv lock test-functional test-functional-long long-tests \
@@ -64,7 +65,8 @@ venv: $(VENV)/ready
 $(VENV)/ready: pyproject.toml requirements.lock
 	$(PYTHON) -m venv --clear "$(VENV)"
 	"$(BIN)/python" -m pip install --quiet "$$(grep -o '^uv==[^ ]*' requirements.lock)"
-	"$(BIN)/uv" pip install --quiet --python "$(BIN)/python" --require-hashes -r requirements.lock
+	"$(BIN)/uv" pip install --quiet --python "$(BIN)/python" --compile-bytecode --require-hashes \
+		-r requirements.lock
 	"$(BIN)/uv" pip install --quiet --python "$(BIN)/python" --no-deps -e .
 	touch "$@"
 

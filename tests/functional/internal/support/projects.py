@@ -17,7 +17,18 @@ OUTER_PREFIXES = (
     "TEST_RESOURCE_",
     "TOX_",
 )
-OUTER_NAMES = {"CI", "PYTHONPATH", "PYTHONHASHSEED", "FORCE_COLOR", "MAKEFLAGS", "MAKELEVEL"}
+OUTER_NAMES = {
+    "CI",
+    "PYTHONPATH",
+    "PYTHONHASHSEED",
+    "FORCE_COLOR",
+    "MAKEFLAGS",
+    "MAKELEVEL",
+    "ARGS",
+}
+
+# Our other dependencies bring these along, and each run would take a quarter longer to load them.
+STRAY_PLUGINS = ("anyio", "huggingface_hub", "platformdirs")
 
 
 class Result:
@@ -43,6 +54,7 @@ class Project:
             for name, value in os.environ.items()
             if name not in OUTER_NAMES and not name.startswith(OUTER_PREFIXES)
         }
+        self.env["PYTEST_ADDOPTS"] = " ".join(f"-p no:{name}" for name in STRAY_PLUGINS)
         self.write({"pyproject.toml": ""})
 
     def write(self, files):
