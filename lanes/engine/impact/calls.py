@@ -17,6 +17,9 @@ from lanes.engine.impact.trail import Finished, Span, Trail
 
 _FREE_TOOLS = (4, 3)
 _REPEATS_BEFORE_REST = 200
+# Bound now, since tests fake or remove them.
+_getframe, _current_frames, _get_ident = sys._getframe, sys._current_frames, threading.get_ident
+_getprofile, _setprofile = sys.getprofile, sys.setprofile
 
 
 class Calls:
@@ -115,8 +118,8 @@ class Calls:
 
     def note_other_threads(self) -> None:
         """A thread that is waiting in a loop serves this test without calling that loop again."""
-        frames: dict[int, FrameType | None] = {**sys._current_frames()}
-        del frames[threading.get_ident()]
+        frames: dict[int, FrameType | None] = {**_current_frames()}
+        del frames[_get_ident()]
         for frame in frames.values():
             while frame:
                 if (number := self.numbers.get(id(frame.f_code))) is not None:
@@ -163,7 +166,7 @@ class Monitor(Calls):
             key = id(code)
             number = numbers.get(key)
             if number is None and source(code.co_filename):
-                number = self.meet(sys._getframe(1))
+                number = self.meet(_getframe(1))
             if key in spans:
                 trail.enter(spans[key])
             if number in recent:
@@ -233,9 +236,9 @@ class Profiler(Calls):
     def is_intact(self) -> bool:
         """Python drops a profiler that raises, as at the recursion limit."""
         threading.setprofile(self._profile)
-        current, had_started, self._has_started = sys.getprofile(), self._has_started, True
+        current, had_started, self._has_started = _getprofile(), self._has_started, True
         if current is None:
-            sys.setprofile(self._profile)
+            _setprofile(self._profile)
         return current is self._profile or not (had_started or current)
 
 

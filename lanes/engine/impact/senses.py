@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import _thread
 import contextlib
 import functools
 import os
 import sys
+from _thread import get_ident
 from collections.abc import Callable, Sequence
 from types import CodeType, FrameType
 from typing import Any
@@ -60,11 +60,11 @@ class Senses:
             self._handlers["_thread.start_new_thread"] = self._on_thread
 
     def install(self) -> None:
-        handlers, handle = self._handlers, self._handle
+        handlers, handle, getframe = self._handlers, self._handle, sys._getframe
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers:
-                handle(handlers[event], sys._getframe().f_back, arguments)
+                handle(handlers[event], getframe().f_back, arguments)
 
         sys.addaudithook(audit)
         sys.meta_path.insert(0, self)
@@ -78,7 +78,7 @@ class Senses:
             accessor.stat = os.stat
 
     def _handle(self, handler: Callable[..., None], frame: object, values: Sequence[Any]) -> None:
-        thread = _thread.get_ident()
+        thread = get_ident()
         if thread in self._busy:
             return
         self._busy.add(thread)

@@ -13,7 +13,7 @@ from lanes.engine.impact import facts
 from lanes.engine.impact.places import Places
 from lanes.engine.impact.trail import Trail
 
-_fsdecode = os.fsdecode
+_fsdecode, _getframe = os.fsdecode, sys._getframe  # bound now, since tests fake them
 
 
 class _Spy:
@@ -26,7 +26,7 @@ class _Spy:
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         __tracebackhide__ = True
-        self._tell(sys._getframe(1), (arguments[0] if arguments else named.get("path"), named))
+        self._tell(_getframe(1), (arguments[0] if arguments else named.get("path"), named))
         return self._real(*arguments, **named)
 
     def __reduce__(self) -> str:
@@ -55,13 +55,13 @@ def spy_on_variables(trail: Trail, places: Places) -> None:
     get, iterate = kind.__getitem__, kind.__iter__
 
     def __getitem__(variables: Any, name: Any) -> Any:
-        is_ours = sys._getframe(1).f_code.co_filename.startswith(places.ours)  # we copy them all
+        is_ours = _getframe(1).f_code.co_filename.startswith(places.ours)  # we copy them all
         if isinstance(name, (str, bytes)) and not is_ours:
             trail.note(facts.VARIABLE, _fsdecode(name))
         return get(variables, name)
 
     def __iter__(variables: Any) -> Iterator[Any]:
-        if not places.is_runner(sys._getframe(1)):
+        if not places.is_runner(_getframe(1)):
             trail.note(facts.ENVIRONMENT, "")
         return iterate(variables)  # type: ignore[no-any-return]
 

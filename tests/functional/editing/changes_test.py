@@ -126,3 +126,17 @@ def test_a_skip_by_a_shared_fixture_and_a_module_that_did_not_compile_are_looked
     replace(project, "shop.py", "return 1\n", "return 2\n")
     ran = changed(project.write({"broken.py": "()"}), *ALONE, code=1)
     assert ran == {"tax", "first", "second", "broken"}
+
+
+def test_the_tracer_outlasts_a_test_that_removes_what_it_uses(project):
+    test = """
+        import os, sys, shop
+        def test_bare(monkeypatch):
+            with monkeypatch.context() as patch:
+                for name in ("_getframe", "_current_frames", "getprofile"):
+                    patch.delattr(sys, name)
+                assert shop.tax() == 1 and os.path.exists(".") and "UNSET" not in os.environ
+                open("shop.py").close()
+    """
+    assert "bare" in changed(write_shop(project).write({f"{TESTS}/z_test.py": test}), *ALONE)
+    assert changed(project, *ALONE) == set()
