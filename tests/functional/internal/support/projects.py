@@ -28,7 +28,7 @@ OUTER_NAMES = {
 }
 
 # Our other dependencies bring these along, and each run would take a quarter longer to load them.
-STRAY_PLUGINS = ("anyio", "huggingface_hub", "platformdirs")
+STRAY_PLUGINS = ("anyio", "huggingface_hub", "hypothesispytest", "platformdirs")
 
 
 class Result:

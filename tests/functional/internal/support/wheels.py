@@ -16,6 +16,7 @@ def use_wheels(project):
         pytest.fail("the wheels are missing: run `make prepare-long`")
     project.env |= {"UV_FIND_LINKS": WHEELS.as_uri(), "PIP_FIND_LINKS": WHEELS.as_uri()}
     project.env |= {"UV_OFFLINE": "1", "PIP_NO_INDEX": "1", "UV_CACHE_DIR": str(WHEELS / "../uv")}
+    project.env.pop("PYTEST_ADDOPTS", None)  # a real environment has no stray plugins
     project.env["UV_CONFIG_FILE"] = str(Path(__file__).with_name("offline-uv.toml"))
     return project
 
