@@ -48,7 +48,7 @@ class Places:
         return "." if path == self.project else path.removeprefix(self._inside)
 
     def is_watched(self, path: str) -> bool:
-        if path.startswith(self._unwatched):
+        if f"{path}/".startswith(self._unwatched):
             return False
         if path.startswith(self._library):
             return is_installed(path) and "/__pycache__" not in path

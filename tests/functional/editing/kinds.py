@@ -82,6 +82,7 @@ def test_unopened(): pytest.raises(OSError, open, 'unopened.txt')
 def test_size(): assert os.path.getsize('data/size.txt') == 4
 def test_variable(): assert os.environ.get('SHOP_MODE') is None
 def test_temporary(tmp_path):
+    assert os.path.realpath(__import__('lanes').__file__)  # it leads through the run's scratch
     (tmp_path / 'own').write_text('x')
     assert [path.read_text() for path in tmp_path.iterdir()] == ['x']
 """
