@@ -160,7 +160,9 @@ def prepare(bench: Workbench) -> float:
         if outcome.status:
             raise SystemExit(f"{name} fails before any edit:\n{outcome.output[-3000:]}")
     if "Left out 0 " in outcome.output:  # or the proof would hold for want of any selection
-        raise SystemExit(f"{name} reruns every test with nothing changed:\n{outcome.output[-3000:]}")
+        raise SystemExit(
+            f"{name} reruns every test with nothing changed:\n{outcome.output[-3000:]}"
+        )
     bench.save_state()
     return full.seconds
 

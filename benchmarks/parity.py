@@ -30,9 +30,12 @@ def plain_outcomes(python: Path, folder: Path, arguments: tuple[str, ...]) -> di
         return json.loads(Path(variables["WITNESS"]).read_text())
 
 
+def lane_tests(folder: Path) -> list[dict]:
+    return json.loads((folder / ".lanes/reports/functional/report.json").read_text())["tests"]
+
+
 def lane_outcomes(folder: Path) -> dict[str, str]:
-    report = json.loads((folder / ".lanes/reports/functional/report.json").read_text())
-    return {test["nodeid"]: test["outcome"] for test in report["tests"]}
+    return {test["nodeid"]: test["outcome"] for test in lane_tests(folder)}
 
 
 def main() -> int:

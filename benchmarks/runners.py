@@ -15,7 +15,7 @@ from typing import NamedTuple
 from benchmarks import contenders
 from benchmarks.contenders import FIRST, LANES, NOX_LANES, NOX_REUSE, PEERS, SERIAL, XDIST, Race
 from benchmarks.measuring import Sample, go_offline, measure, print_table
-from benchmarks.parity import lane_outcomes, plain_outcomes
+from benchmarks.parity import lane_outcomes, lane_tests, plain_outcomes
 from benchmarks.suites import REAL, UNTUNED, find_python
 
 _COUNT = re.compile(r"(\d+) (passed|failed|skipped|xfailed|xpassed|error)")
@@ -26,6 +26,8 @@ class Figures(NamedTuple):
     cpu: float
     megabytes: float
     is_right: bool
+    own_share: float
+    """For a lane: the part of its wall time that its two workers spent inside tests."""
 
 
 def run_once(race: Race, name: str, *, memory: bool = False) -> Sample:
@@ -58,15 +60,19 @@ def run_race(race: Race, rounds: int) -> dict[str, Figures]:
                 checks[SERIAL].output
             )
     samples: dict[str, list[Sample]] = {name: [] for name in race.commands}
+    shares = []
     for _ in range(rounds):
         for name in race.commands:
-            samples[name].append(run_once(race, name))
+            samples[name].append(sample := run_once(race, name))
+            if name == LANES:
+                shares.append(sum(t["duration"] for t in lane_tests(race.folder)) / 2 / sample.wall)
     return {
         name: Figures(
             median(sample.wall for sample in own),
             median(sample.cpu for sample in own),
             checks[name].peak_bytes / 1e6,
             is_right[name] and all(sample.status == checks[name].status for sample in own),
+            median(shares),
         )
         for name, own in samples.items()
     }
@@ -104,6 +110,10 @@ def print_ratios(results: dict[str, dict[str, Figures]]) -> None:
             rows.append(
                 [f"`{other}` ÷ `{ours}`", *cells, f"**{geometric_mean(ratios.values()):.2f}**"]
             )
+    ceilings = [e[XDIST].wall / (e[LANES].wall * e[LANES].own_share) for e in results.values()]
+    if max(ceilings) < 20:  # trivial tests have next to no time of their own
+        cells = [*(f"{c:.2f}" for c in ceilings), f"**{geometric_mean(ceilings):.2f}**"]
+        rows.append([f"`{XDIST}` ÷ the tests' own time on two cores", *cells])
     leads = [min(e[SERIAL].wall, e[XDIST].wall) - e[LANES].wall for e in results.values()]
     rows.append(
         ["Seconds ahead of the better of serial and `-n 2`", *(f"{s:+.2f}" for s in leads), ""]

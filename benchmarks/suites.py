@@ -31,8 +31,9 @@ class Suite:
 
     def fetch(self) -> Path:
         """Unpack the sdist, once."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        (CACHE / "pytest.ini").touch()  # or a suite with no settings would get this repository's
         if not self.path.exists():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.path.parent) as folder:
                 download = ["download", "-q", "--no-deps", "--no-binary", self.name, "-d", folder]
                 uv("tool", "run", "pip", *download, f"{self.name}=={self.version}")

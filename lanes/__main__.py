@@ -5,6 +5,6 @@ import sys
 if sys.path[0] in (os.getcwd(), os.path.dirname(os.path.realpath(__file__))):
     del sys.path[0]
 
-from lanes.cli import main
+from lanes.cli import console
 
-sys.exit(main())
+console()

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import gc
 import importlib
 import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from lanes.errors import Exit, LanesError, UsageError, suggest
 
@@ -23,6 +26,16 @@ COMMANDS = {
     "init": "add Lanes to an existing project",
     "doctor": "check that this machine can run the lanes",
 }
+
+
+def console() -> NoReturn:
+    """The `lanes` command. All is closed by now, so it skips Python's slow exit."""
+    gc.set_threshold(50_000)  # it makes few cycles, and many objects
+    status = main()
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError):
+            stream.flush()
+    os._exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

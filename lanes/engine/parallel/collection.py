@@ -21,6 +21,9 @@ from lanes.engine.parallel.imports import OpeningImports
 from lanes.engine.parallel.order import OrderWatch
 from lanes.engine.plan import Plan
 
+_SECONDS_TO_HOLD_AN_ITEM = 2e-5
+"""Hooks and the collector's sweeps visit each, even one that is then deselected."""
+
 
 class _Entry(NamedTuple):
     """A node just below the folders, with the import state in which the walk met it."""
@@ -125,7 +128,8 @@ class Collection:
         self._on_file(entry.path)
         start = self._clock()
         entry.items.extend(self._generate(entry.node))
-        self._seconds[entry.path] = self._seconds.get(entry.path, 0.0) + self._clock() - start
+        seconds = self._clock() - start + _SECONDS_TO_HOLD_AN_ITEM * len(entry.items)
+        self._seconds[entry.path] = self._seconds.get(entry.path, 0.0) + seconds
 
     def _catch_up(self, paths: Sequence[str]) -> list[_Entry]:
         """Import files that the walk passed over, each as it would have been imported then."""

@@ -6,6 +6,7 @@ import ast
 import dis
 import functools
 import inspect
+import re
 from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
@@ -16,6 +17,7 @@ from lanes.engine import pytest_bridge
 
 _OURS = ("_pytest", "xdist", "lanes")
 _PER_ITEM_PLUGINS = ("_hypothesis_pytestplugin", "anyio", "pytest_asyncio", "pytest_cov")
+_OPTION = re.compile(r"config(\.option)?\.\w+|config\.getoption\('[\w-]+'\)")
 _WHOLE_LIST_OPTIONS = ("lf", "failedfirst", "newfirst")
 _CARRIES_STATE = {
     "append",
@@ -45,7 +47,9 @@ def why_collect_in_full(config: pytest.Config, folders: Iterable[Any]) -> str:
     if any(config.getoption(name, False) for name in _WHOLE_LIST_OPTIONS):
         return "pytest's cache orders the tests"
     for hook in foreign(config.hook.pytest_collection_modifyitems, _PER_ITEM_PLUGINS):
-        if not _treats_items_singly(getattr(inspect.unwrap(hook.function), "__code__", None)):
+        if not _treats_items_singly(
+            getattr(inspect.unwrap(hook.function), "__code__", None), config
+        ):
             return f"{_name(config, hook.plugin_name)} may need the whole list of tests"
     for hook in foreign(config.hook.pytest_collection_finish, _PER_ITEM_PLUGINS):
         return f"{_name(config, hook.plugin_name)} sees the whole list of tests"
@@ -90,7 +94,7 @@ def _loads(function: Any, name: str) -> bool:
 
 
 @functools.cache
-def _treats_items_singly(code: CodeType | None) -> bool:
+def _treats_items_singly(code: CodeType | None, config: pytest.Config) -> bool:
     """True only for loops that mark each item on its own, and for a plain filter."""
     try:
         source = inspect.getsource(code) if code else ""
@@ -99,7 +103,9 @@ def _treats_items_singly(code: CodeType | None) -> bool:
         return False
     accounted: set[ast.AST] = set()
     for node in ast.walk(function):
-        if isinstance(node, ast.For) and _is_items(node.iter) and _is_local(node, function):
+        if isinstance(node, ast.If) and _is_switched_off(node.test, config):
+            accounted.update(name for statement in node.body for name in ast.walk(statement))
+        elif isinstance(node, ast.For) and _is_items(node.iter) and _is_local(node, function):
             accounted.add(node.iter)
         elif isinstance(node, ast.Assign) and _is_filter(node):
             accounted.update(name for name in ast.walk(node) if _is_items(name))
@@ -107,6 +113,16 @@ def _treats_items_singly(code: CodeType | None) -> bool:
         n for n in ast.walk(function) if isinstance(n, ast.Name) and n.id in ("items", "session")
     ]
     return bool(source) and accounted.issuperset(uses)
+
+
+def _is_switched_off(condition: ast.expr, config: pytest.Config) -> bool:
+    """For a plain look at an option, such as `if config.getoption("--shuffle")`."""
+    if not _OPTION.fullmatch(source := ast.unparse(condition)):
+        return False
+    try:
+        return not eval(source, {"config": config})
+    except (AttributeError, ValueError):
+        return False
 
 
 def _is_items(node: ast.AST) -> bool:

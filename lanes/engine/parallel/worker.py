@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from lanes.engine import pytest_bridge
-from lanes.engine.heap import collector_resting
+from lanes.engine.heap import collector_resting, sweep_if_young
 from lanes.engine.limits import Limits
 from lanes.engine.parallel import hooks, terminal, xdist_bridge
 from lanes.engine.parallel.collection import Collection, apply_changes
@@ -231,6 +231,7 @@ class Worker:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_unconfigure(self) -> Generator[None, object, object]:
+        sweep_if_young()
         result = yield
         gc.freeze()  # pytest has just swept up the tests' garbage, and would sweep once more
         return result

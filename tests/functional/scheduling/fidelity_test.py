@@ -90,6 +90,8 @@ def test_maxfail_stops_and_last_failed_resumes(project):
     "hook",
     [
         "items[:] = items[::3]",
+        "if config.getoption('--capture'): del items[3:]",
+        "if config.getoption('--lf'): pass\n    else: del items[3:]",
         "items[:] = [i for i in items if 'only' in i.name] or items",
         "for n, item in enumerate(items): n % 2 and item.add_marker(pytest.mark.skip)",
         "seen = 0\n    for item in items:\n        seen += 1\n        if seen > 5: item.add_marker('skip')",
@@ -100,7 +102,9 @@ def test_a_hook_selects_what_it_would_from_the_whole_list(project, hook):
     project.write(files(6, "def test_a(): pass\ndef test_b(): pass"))
     project.write({"f3_test.py": "def test_only(): pass"})
     project.write(
-        {"conftest.py": f"import pytest\ndef pytest_collection_modifyitems(items):\n    {hook}"}
+        {
+            "conftest.py": f"import pytest\ndef pytest_collection_modifyitems(config, items):\n    {hook}"
+        }
     )
     project.lanes("run").expect(0)
     rows = [line.split() for line in run_pytest(project, "-v").stdout.splitlines() if "::" in line]
@@ -215,3 +219,12 @@ def test_a_test_finds_what_other_files_import_at_their_top(project):
     opening = '"""Text.\r\nimport app.late\r\n"""\r\nimport app.hidden  # why\r\n'
     opening += "from app import (  # (note)\r\n    other,\r\n)\r\nif 0:\r\n    import app.late"
     project.write({"z_test.py": opening.encode()}).lanes("run", "-n", "2").expect(0, "4 passed")
+
+
+@pytest.mark.parametrize("garbage", ["", "; [[[]] for _ in range(300_000)]; gc.collect()"])
+def test_a_warning_from_the_last_sweep_still_fails_the_run(project, garbage):
+    source = (
+        f"import gc\ndef test_it():\n    cycle = [open(__file__)]; cycle.append(cycle){garbage}"
+    )
+    project.write({"pytest.ini": "[pytest]\nfilterwarnings = error", "a_test.py": source})
+    project.lanes("run").expect(run_pytest(project).expect(1).code, "ResourceWarning")
