@@ -21,9 +21,10 @@ from benchmarks.suites import REAL, Suite
 from benchmarks.workbench import Workbench, environment_of, workbench
 
 SUITES = ("jinja2", "click", "networkx")
+# Without forceselect, a -m in addopts turns its selection off.
 TESTMON_SETTINGS = (
-    ("--testmon", "-p", "no:xdist"),
-    ("--testmon", "-n", "2"),
+    ("--testmon", "--testmon-forceselect", "-p", "no:xdist"),
+    ("--testmon", "--testmon-forceselect", "-n", "2"),
 )
 
 
@@ -79,20 +80,23 @@ def saves_to_verdicts(bench: Workbench, edits: list[tuple[str, bytes]]) -> Itera
 
 def compare(suite: Suite, count: int) -> dict[str, tuple[float, float]]:
     """For each measure, the seconds of Lanes and of what it is compared with."""
-    with workbench(suite) as bench:
+    # A copy for each, or testmon's database would be a project file that keeps changing.
+    with workbench(suite) as bench, workbench(suite) as rival:
         changed = bench.lanes_command("run", "--changed")
-        testmons = [bench.pytest_command(*setting) for setting in TESTMON_SETTINGS]
+        testmons = [rival.pytest_command(*setting) for setting in TESTMON_SETTINGS]
         seconds(bench, bench.lanes_command("run"))  # it compiles the files, and learns the timings
         plain, recording = seconds(bench, bench.lanes_command("run")), seconds(bench, changed)
-        seconds(bench, testmons[0])
-        idle = [min(seconds(bench, each) for _ in range(2)) for each in (changed, testmons[0])]
+        seconds(rival, testmons[0])
+        turns = [(bench, changed), *((rival, command) for command in testmons)]
+        idle = [min(seconds(*turn) for _ in range(2)) for turn in turns[:2]]
         bench.save_state()
+        rival.save_state()
         edits, ours, theirs = list(harmless_edits(bench, count)), [], []
         for name, content in edits:
-            for command, times in ((changed, ours), *((each, theirs) for each in testmons)):
-                bench.restore_state()
-                with bench.edited(name, content):
-                    times.append(seconds(bench, command))
+            for copy, command in turns:
+                copy.restore_state()
+                with copy.edited(name, content):
+                    (ours if copy is bench else theirs).append(seconds(copy, command))
         step = len(testmons)
         testmon = min(statistics.median(theirs[setting::step]) for setting in range(step))
         return {
@@ -116,7 +120,7 @@ def nothing_changed_among(files: int, python: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one suite, and few edits")
-    parser.add_argument("--edits", type=int, default=5, help="for each suite; default: 5")
+    parser.add_argument("--edits", type=int, default=9, help="for each suite; default: 9")
     arguments = parser.parse_args()
     suites = [suite for suite in REAL if suite.name in SUITES[: 1 if arguments.quick else None]]
     python, *_ = map(environment_of, suites)
@@ -134,8 +138,10 @@ def main() -> None:
         cells = [
             f"{r:.1f}x ({a:.2f} s, {b:.2f} s)" for r, (a, b) in zip(ratios, pairs, strict=True)
         ]
-        rows.append([title, *cells, f"{statistics.mean(ratios):.1f}x", target])
-    print_table(["Measure (Lanes, other)", *(s.name for s in suites), "Mean", "Target"], rows)
+        rows.append([title, *cells, f"{statistics.geometric_mean(ratios):.1f}x", target])
+    print_table(
+        ["Measure (Lanes, other)", *(s.name for s in suites), "Geometric mean", "Target"], rows
+    )
     files = 50 if arguments.quick else 500
     taken = nothing_changed_among(files, python)
     print(f"Nothing changed among {files * 100:,} tests: {taken:.2f} s. Target: 0.5 s for 50,000.")

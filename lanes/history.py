@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lanes.results import StageResults
 
 SECONDS_WORTH_A_WORKER = 0.05
+_SECONDS_AROUND_A_TEST = 0.0002
 _MAX_STAMPED_FILES = 50
 
 
@@ -63,8 +64,27 @@ def workers_worth_starting(project: Path, history: History) -> float:
     if not history or any(not f.stamp or f.stamp != _stamp(project, p) for p, f in history.items()):
         return math.inf
     tests = [seconds for file in history.values() for seconds in file.seconds_by_nodeid.values()]
-    work = sum(tests) + 0.0002 * len(tests) + sum(f.collect_seconds for f in history.values())
+    work = (
+        sum(tests)
+        + _SECONDS_AROUND_A_TEST * len(tests)
+        + sum(f.collect_seconds for f in history.values())
+    )
     return max(min(len(tests), math.ceil(work / SECONDS_WORTH_A_WORKER)), 1)
+
+
+def workers_for_the_rest(history: History, files: Iterable[str], tests: Iterable[str]) -> float:
+    """For a run that leaves out these files and tests. After an edit, start-up is most of it."""
+    settled, standing = set(files), set(tests)
+    if not history or not (settled or standing):
+        return math.inf
+    work = sum(
+        seconds + _SECONDS_AROUND_A_TEST
+        for path, file in history.items()
+        if path not in settled
+        for nodeid, seconds in file.seconds_by_nodeid.items()
+        if nodeid not in standing
+    )
+    return 1 if work < 5 * SECONDS_WORTH_A_WORKER else math.inf
 
 
 def _stamp(project: Path, path: str) -> int:

@@ -11,7 +11,7 @@ from lanes.config import NetworkMode, Project, Workers
 from lanes.context import Run
 from lanes.discovery import never_collected, outermost
 from lanes.engine.plan import Plan
-from lanes.history import workers_worth_starting
+from lanes.history import workers_for_the_rest, workers_worth_starting
 from lanes.lane import Lane, Tier
 from lanes.report.slow import slow_threshold
 
@@ -86,6 +86,9 @@ def engine_plan(run: Run, stage: Stage, options: Options, folder: Path) -> Plan:
     if options.workers is None:
         known = run.inputs.get("history", {})
         workers = int(min(workers, workers_worth_starting(project.path, known)))
+        if standing := run.inputs.get("standing"):
+            needed = workers_for_the_rest(known, standing["files"], standing["tests"])
+            workers = int(min(workers, needed))
     chosen = (options.workers, lane.settings.workers, project.settings.workers)
     return Plan(
         lane=lane.name,
