@@ -6,6 +6,7 @@ import argparse
 import json
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from benchmarks.measuring import go_offline, measure, print_table
@@ -38,6 +39,16 @@ def lane_outcomes(folder: Path) -> dict[str, str]:
     return {test["nodeid"]: test["outcome"] for test in lane_tests(folder)}
 
 
+def differences(expected: dict[str, str], actual: dict[str, str]) -> list[str]:
+    """An id made from the clock is new in each run, so such cases are compared by function."""
+    shared = expected.keys() & actual.keys()
+    left, right = (
+        Counter((n if n in shared else n.partition("[")[0], kind) for n, kind in side.items())
+        for side in (expected, actual)
+    )
+    return sorted({name for name, _ in (left - right) + (right - left)})
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", default=[suite.name for suite in REAL])
@@ -49,8 +60,8 @@ def main() -> int:
         expected = plain_outcomes(python, suite.path, suite.arguments)
         command = [sys.executable, "-m", "lanes", "run", "--python", python, "--", *suite.arguments]
         status = measure(command, suite.path).status
-        differing = {nodeid for nodeid, _ in expected.items() ^ lane_outcomes(suite.path).items()}
-        rows.append((suite.name, len(expected), status, len(differing), *sorted(differing)[:3]))
+        differing = differences(expected, lane_outcomes(suite.path))
+        rows.append((suite.name, len(expected), status, len(differing), *differing[:3]))
     print_table(("Suite", "Node ids", "Exit code", "Outcomes that differ"), rows)
     return int(any(row[3] or not row[1] for row in rows))
 

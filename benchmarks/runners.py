@@ -15,7 +15,7 @@ from typing import NamedTuple
 from benchmarks import contenders
 from benchmarks.contenders import FIRST, LANES, NOX_LANES, NOX_REUSE, PEERS, SERIAL, XDIST, Race
 from benchmarks.measuring import Sample, go_offline, measure, print_table
-from benchmarks.parity import lane_outcomes, lane_tests, plain_outcomes
+from benchmarks.parity import differences, lane_outcomes, lane_tests, plain_outcomes
 from benchmarks.suites import REAL, UNTUNED, find_python
 
 _COUNT = re.compile(r"(\d+) (passed|failed|skipped|xfailed|xpassed|error)")
@@ -54,7 +54,7 @@ def run_race(race: Race, rounds: int) -> dict[str, Figures]:
     for name in race.commands:
         checks[name] = run_once(race, name, memory=True)
         if name in (FIRST, LANES, NOX_LANES):
-            is_right[name] = lane_outcomes(race.folder) == expected
+            is_right[name] = bool(expected) and not differences(expected, lane_outcomes(race.folder))
         else:
             is_right[name] = closing_counts(checks[name].output) == closing_counts(
                 checks[SERIAL].output

@@ -58,9 +58,7 @@ REAL = (
 )
 UNTUNED = (
     Suite("more-itertools", "10.8.0"),
-    Suite(
-        "markdown-it-py", "4.0.0", ("linkify-it-py", "pytest-regressions", "requests"), ("tests",)
-    ),
+    Suite("sqlparse", "0.6.1"),
     Suite("marshmallow", "4.0.1", ("simplejson",)),
 )
 """Never looked at while tuning, so they show what a new project gets."""
