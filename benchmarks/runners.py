@@ -54,7 +54,9 @@ def run_race(race: Race, rounds: int) -> dict[str, Figures]:
     for name in race.commands:
         checks[name] = run_once(race, name, memory=True)
         if name in (FIRST, LANES, NOX_LANES):
-            is_right[name] = bool(expected) and not differences(expected, lane_outcomes(race.folder))
+            is_right[name] = bool(expected) and not differences(
+                expected, lane_outcomes(race.folder)
+            )
         else:
             is_right[name] = closing_counts(checks[name].output) == closing_counts(
                 checks[SERIAL].output
