@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from lanes.context import Run
 from lanes.discovery import collectable_files
 from lanes.engine.impact import facts
-from lanes.engine.impact.facts import digest_of
-from lanes.impact.world import World, is_by_product
+from lanes.engine.impact.facts import digest_of, is_by_product
+from lanes.impact.world import World
 from lanes.plan import Options, Stage
 from lanes.pytest_settings import read_pytest_settings
 from lanes.resources import MANIFESTS

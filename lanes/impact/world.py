@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterable
 from lanes.context import Run
 from lanes.discovery import walk
 from lanes.engine.impact import facts
-from lanes.engine.impact.facts import digest_of
+from lanes.engine.impact.facts import digest_of, is_by_product
 from lanes.engine.impact.places import is_installed
 
 MAX_HASHED_BYTES = 32 << 20
@@ -200,11 +200,6 @@ class World:
             with contextlib.suppress(OSError):
                 logs.add(os.readlink(f"/proc/self/fd/{stream}").removeprefix(f"{self._project}/"))
         return logs
-
-
-def is_by_product(path: str) -> bool:
-    name = path.rpartition("/")[2]
-    return name in facts.BY_PRODUCTS or name.startswith(".coverage.")
 
 
 @functools.cache

@@ -11,13 +11,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from lanes.engine.impact.facts import BY_PRODUCTS
+from lanes.engine.impact.facts import is_by_product
 from lanes.errors import PreconditionError
 from lanes.processes import ProcessTree
 
 QUIET_MILLISECONDS = 10
 """An editor's save is several changes in a row. It is over after this long without one."""
-_EDITORS_FILES = (r"\.sw.$", r"~$", r"^\.?#", r"^4913$", r"___jb_...___$", r"^\.coverage\.")
+_EDITORS_FILES = (r"\.sw.$", r"~$", r"^\.?#", r"^4913$", r"___jb_...___$")
+_NOT_SOURCES = ("node_modules", ".cache")
 
 
 class Sensor:
@@ -63,7 +64,7 @@ def _folders_of(project: str) -> Iterator[str]:
         if folder != project and ("pyvenv.cfg" in files or "conda-meta" in inner):
             inner.clear()
             continue
-        inner[:] = set(inner) - BY_PRODUCTS - {"node_modules", ".cache"}
+        inner[:] = [n for n in inner if not is_by_product(n) and n not in _NOT_SOURCES]
         yield folder
 
 
@@ -86,7 +87,7 @@ def _tell_of_saves(project: str) -> None:
         )
         with contextlib.suppress(FileNotFoundError):  # a folder went while we were looking
             for number, changes in enumerate(batches):
-                paths.update(p for _, p in changes if os.path.basename(p) not in BY_PRODUCTS)
+                paths.update(p for _, p in changes if not is_by_product(p))
                 if changes and any(map(os.path.isdir, paths)):
                     break  # listen in a new folder first, so that no later save there is lost
                 if paths or not number:

@@ -37,12 +37,13 @@ TOUCHED = "touched"
 FIXTURE = "fixture"
 """Stands for the facts of one set-up and teardown of a fixture that tests share."""
 
-BY_PRODUCTS = frozenset(
+_BY_PRODUCTS = frozenset(
     (
         *("__pycache__", ".lanes", ".pytest_cache", ".hypothesis", ".mypy_cache", ".ruff_cache"),
         *(".git", ".hg", ".nox", ".tox", ".coverage", ".DS_Store"),
     )
 )
+_PASSING_PRODUCTS = (".coverage.", "pytest-cache-files-")
 ABSENT = "absent"
 _MODULE_SUFFIXES = ("py", "pyc", "so")
 # Bound now, since the tracer replaces some of these and tests fake them.
@@ -66,9 +67,15 @@ def entry_at(path: str) -> str:
     return f"{stat.filemode(mode)[:4]}{link}"
 
 
+def is_by_product(path: str) -> bool:
+    """Whether a tool made it, so that it is no input of any test."""
+    name = path.rpartition("/")[2]
+    return name in _BY_PRODUCTS or name.startswith(_PASSING_PRODUCTS)
+
+
 def names_in(folder: str) -> list[str]:
     try:
-        return sorted(set(_listdir(folder)) - BY_PRODUCTS)
+        return sorted(name for name in _listdir(folder) if not is_by_product(name))
     except (OSError, ValueError):
         return []
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
 import sys
@@ -11,7 +10,7 @@ from collections.abc import Callable, Sequence
 from types import CodeType, FrameType
 from typing import Any
 
-from lanes.engine.impact import facts, spies
+from lanes.engine.impact import bytecode, facts, spies
 from lanes.engine.impact.calls import Calls, Profiler
 from lanes.engine.impact.places import Places, absolute, is_installed
 from lanes.engine.impact.trail import Trail
@@ -20,8 +19,7 @@ _IMPORTERS = ("<frozen importlib._bootstrap", "/importlib/_bootstrap")
 _METADATA = ("importlib.metadata", "importlib_metadata", "pkg_resources")
 _CODE_SUFFIXES = (".py", ".pyc")
 _C_LIBRARIES = ("libc.", "libm.", "libpthread.")
-_ONE_SECOND = 1_000_000_000
-_open, _stat, _unlink, _readlink, _fsdecode = open, os.stat, os.unlink, os.readlink, os.fsdecode
+_open, _stat, _readlink, _fsdecode = open, os.stat, os.readlink, os.fsdecode
 
 
 class Senses:
@@ -143,8 +141,8 @@ class Senses:
             return
         frame = caller
         text = _fsdecode(target)
-        if text.endswith(".pyc") and "/__pycache__/" in text and not is_installed(text):
-            self._drop_if_doubtful(text)
+        if text.endswith(".pyc") and "/__pycache__/" in text:
+            bytecode.drop_if_doubtful(text, self._places)
         if not (path := self._watched(text)):
             return
         if flags & os.O_CREAT and not path.startswith(f"{self._places.project}/"):
@@ -165,16 +163,6 @@ class Senses:
         if file and (path := self._watched(file)) and not is_installed(path):
             self._trail.note_for_all(facts.FILE, self._places.name(path))
             self._trail.note_for_all(facts.NATIVE, self._places.name(path))
-
-    def _drop_if_doubtful(self, cached: str) -> None:
-        """Python trusts bytecode by size and whole seconds, so it can miss a quick edit."""
-        folder, _, name = cached.rpartition("/__pycache__/")
-        source = f"{folder}/{name.partition('.')[0]}.py"
-        with contextlib.suppress(OSError):
-            if self._places.source(source):
-                written, edited = _stat(cached).st_mtime_ns, _stat(source)
-                if written < max(edited.st_ctime_ns, edited.st_mtime_ns + _ONE_SECOND):
-                    _unlink(cached)
 
     def _on_open_in_folder(self, frame: FrameType, target: Any, named: dict[str, Any]) -> None:
         if named.get("dir_fd") is not None:

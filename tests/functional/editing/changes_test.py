@@ -140,3 +140,18 @@ def test_the_tracer_outlasts_a_test_that_removes_what_it_uses(project):
     """
     assert "bare" in changed(write_shop(project).write({f"{TESTS}/z_test.py": test}), *ALONE)
     assert changed(project, *ALONE) == set()
+
+
+@pytest.mark.parametrize("folder", [".", "../site-packages"])
+def test_an_edit_that_keeps_the_size_and_the_second_is_not_hidden_by_bytecode(project, folder):
+    test = "import library\ndef test_value(): assert library.VALUE == 1"
+    project.write({f"{folder}/library.py": "VALUE = 1", f"{TESTS}/a_test.py": test})
+    project.env["PYTHONPATH"] = str(project.path / folder)
+    source = project.path / folder / "library.py"
+    os.utime(source, (1e9, 1e9))
+    assert changed(project, *ALONE) == {"value"}
+    (cached,) = source.parent.glob("__pycache__/library.*")
+    os.utime(cached, (1e9 + 0.1, 1e9 + 0.1))
+    replace(project, f"{folder}/library.py", "1", "2")
+    os.utime(source, (1e9 + 0.2, 1e9 + 0.2))
+    assert changed(project, *ALONE, code=1) == {"value"}

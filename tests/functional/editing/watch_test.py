@@ -40,3 +40,11 @@ def test_the_rest_yields_to_the_next_save(project):
         watch.until("running the other 3 tests")
         watch.save("shop.py", "return 10\n", "return 11\n")
         watch.until("FAILED (1 failed;")
+
+
+def test_what_pytest_and_coverage_leave_is_no_save(project):
+    with watching(write_shop(project)) as watch:
+        watch.until(IDLE)
+        project.write({"pytest-cache-files-x1/README.md": "", ".coverage.host.1": ""})
+        watch.save("shop.py", "return 1\n", "return 2 - 1\n")
+        assert "lanes: saved shop.py\n" in watch.until("lanes: functional,")
