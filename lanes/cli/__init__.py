@@ -67,6 +67,7 @@ def _dispatch(argv: list[str]) -> int:
     name, *words = argv
     if name not in COMMANDS:
         raise UsageError(f"unknown command {name!r}. {suggest(name, COMMANDS)}")
+    _import_msgspec_lightly()
     command = importlib.import_module(f"lanes.cli.{name}")
     parser = argparse.ArgumentParser(
         f"lanes {name}", description=COMMANDS[name], allow_abbrev=False
@@ -82,6 +83,16 @@ def _dispatch(argv: list[str]) -> int:
     elif unknown or words[cut:]:
         parser.error(f"unknown: {' '.join(unknown + words[cut:])}")
     return int(command.main(arguments))
+
+
+def _import_msgspec_lightly() -> None:
+    """It does without typing_extensions, which would add a tenth to a command's start-up."""
+    if "typing_extensions" not in sys.modules:
+        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
+        try:
+            import msgspec  # noqa: F401
+        finally:
+            del sys.modules["typing_extensions"]
 
 
 def _overview(argv: list[str]) -> int:

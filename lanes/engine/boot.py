@@ -55,3 +55,8 @@ def main() -> NoReturn:
         sys.exit(launch(plan, [*plugins, plan_argument, *arguments]))
     except KeyboardInterrupt:
         sys.exit(2)
+
+
+# Python keeps frames in blocks of 16 KiB, and maps and unmaps one for every call that crosses a
+# block's end. This frame's unused size earns a block of 1 MiB, whose other half holds all the rest.
+main.__code__ = main.__code__.replace(co_stacksize=1 << 16)

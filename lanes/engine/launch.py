@@ -10,7 +10,7 @@ from collections.abc import Generator
 import pytest
 
 from lanes.engine import pytest_bridge
-from lanes.engine.heap import resume_collector
+from lanes.engine.heap import collector_resting, resume_collector
 from lanes.engine.limits import Limits
 from lanes.engine.parallel import xdist_bridge
 from lanes.engine.parallel.controller import Controller
@@ -71,7 +71,8 @@ class _Launcher:
             # xdist does, since those may have something to generate.
             count = min(options.numprocesses, options.maxprocesses or options.numprocesses)
             self._pool.start(count, options.testrunuid)
-        return (yield)
+        with collector_resting() if self._uses_pool else contextlib.nullcontext():
+            return (yield)
 
     def _worker_count(self, config: pytest.Config, options: argparse.Namespace) -> int | str:
         typed = config.invocation_params.args

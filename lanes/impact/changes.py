@@ -9,9 +9,10 @@ from lanes.context import Run
 from lanes.engine.impact import facts
 from lanes.errors import Exit
 from lanes.impact import memory
+from lanes.impact.digests import Digests
 from lanes.impact.failures import failed_tests
 from lanes.impact.stage import ChangedStage
-from lanes.impact.world import Digests, World
+from lanes.impact.world import World
 from lanes.plan import Options
 from lanes.results import StageResults
 

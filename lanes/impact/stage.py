@@ -11,10 +11,11 @@ from lanes.engine.impact import facts
 from lanes.engine.paths import is_long_file
 from lanes.impact import memory
 from lanes.impact.circumstances import Circumstances
+from lanes.impact.digests import Digests
 from lanes.impact.memory import File, Pass
 from lanes.impact.observations import Observations
 from lanes.impact.review import Review
-from lanes.impact.world import Digests, World
+from lanes.impact.world import World
 from lanes.plan import Options
 from lanes.report.model import TestResult
 from lanes.results import StageResults

@@ -5,9 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import re
 import stat
-import time
 from collections.abc import Collection, Iterable
 
 from lanes.context import Run
@@ -15,47 +13,10 @@ from lanes.discovery import walk
 from lanes.engine.impact import facts
 from lanes.engine.impact.facts import digest_of, is_by_product
 from lanes.engine.impact.places import is_installed
+from lanes.impact.digests import Digests
 
-MAX_HASHED_BYTES = 32 << 20
-"""A larger file is compared by its size and times."""
-_DIGESTS = "impact/digests-1"
-_SETTLED_NS = 2_000_000_000  # a file that is younger could change again within one clock tick
 _SHELL_VARIABLES = ("_", "OLDPWD", "PWD", "SHLVL")
 _CERTIFICATES = (".pem", ".crt", ".cer", ".key", ".0")
-_MAX_SCANNED_BYTES = 1 << 20
-_OPENS_FILES = (
-    rb"open(at)?(64)?(_2)?\0|filebuf|fstream|\0lib(?!(c|m|pthread|gcc_s)\.so)[\w+.-]+\.so"
-)
-
-
-class Digests:
-    """The digests of files, kept between runs for as long as each file is untouched."""
-
-    def __init__(self, run: Run) -> None:
-        self._state = run.project.state
-        self._known = self._state.load(_DIGESTS, dict[bytes, tuple[str, str]]) or {}
-        self._used: dict[bytes, tuple[str, str]] = {}
-
-    def of(self, path: str, status: os.stat_result) -> str:
-        mark = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        key = os.fsencode(path)
-        known = self._used.get(key) or self._known.get(key)
-        if not known or known[0] != mark:
-            if status.st_size > MAX_HASHED_BYTES:
-                return mark
-            has_settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
-            with open(path, "rb") as file:
-                known = (mark, digest_of(file.read()))
-            if not has_settled:
-                return known[1]
-        self._used[key] = known
-        return known[1]
-
-    def save(self) -> None:
-        if not self._used.items() <= self._known.items():
-            is_mostly_unused = len(self._known) > 4 * len(self._used) + 10_000
-            self._known = self._used | {} if is_mostly_unused else self._known | self._used
-            self._state.save(_DIGESTS, self._known)
 
 
 class World:
@@ -163,7 +124,10 @@ class World:
         return digest_of((self._contents(files), [self._entry(file) for file in files]))
 
     def _native(self, library: str) -> str:
-        return self._contents(self._files_of(facts.NATIVE, library))
+        files = self._files_of(facts.NATIVE, library)
+        if library and files is self._data_files:  # the same for each of a package's many libraries
+            return self.value(facts.NATIVE, "")
+        return self._contents(files)
 
     def _contents(self, files: Iterable[str]) -> str:
         return digest_of([(file, self.value(facts.FILE, file)) for file in files])
@@ -173,8 +137,12 @@ class World:
             return self.files_below(name)
         if name == "_ssl":
             return [file for file in self.files_below(".") if file.endswith(_CERTIFICATES)]
-        if name.endswith(".so") and not _may_open_files(self.path(name)):
+        if name.endswith(".so") and not self._digests.may_open_files(self.path(name)):
             return []
+        return self._data_files
+
+    @functools.cached_property
+    def _data_files(self) -> list[str]:
         return [file for file in self.files_below(".") if not file.endswith(".py")]
 
     def files_below(self, folder: str) -> list[str]:
@@ -200,12 +168,3 @@ class World:
             with contextlib.suppress(OSError):
                 logs.add(os.readlink(f"/proc/self/fd/{stream}").removeprefix(f"{self._project}/"))
         return logs
-
-
-@functools.cache
-def _may_open_files(library: str) -> bool:
-    """False only for a small library that names no way to open a file, and no other library."""
-    with contextlib.suppress(OSError), open(library, "rb") as file:
-        content = file.read(_MAX_SCANNED_BYTES + 1)
-        return len(content) > _MAX_SCANNED_BYTES or bool(re.search(_OPENS_FILES, content))
-    return True

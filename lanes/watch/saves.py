@@ -11,8 +11,9 @@ from lanes.engine.impact import facts
 from lanes.engine.impact.places import is_installed
 from lanes.errors import LanesError
 from lanes.impact.circumstances import CONFIGURATION, RESOURCES
+from lanes.impact.digests import Digests
 from lanes.impact.memory import Memory
-from lanes.impact.world import Digests, World
+from lanes.impact.world import World
 from lanes.watch.sensor import Sensor
 
 POLL_SECONDS = 1.0

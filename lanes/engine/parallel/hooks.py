@@ -6,7 +6,9 @@ import ast
 import dis
 import functools
 import inspect
+import linecache
 import re
+import tokenize
 from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
@@ -97,9 +99,11 @@ def _loads(function: Any, name: str) -> bool:
 def _treats_items_singly(code: CodeType | None, config: pytest.Config) -> bool:
     """True only for loops that mark each item on its own, and for a plain filter."""
     try:
-        source = inspect.getsource(code) if code else ""
+        # Not inspect.getsource, which looks into every loaded module.
+        lines = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :] if code else []
+        source = "".join(inspect.getblock(lines))
         function = ast.parse(f"if 1:\n{source}" if source[:1].isspace() else source)
-    except (OSError, SyntaxError):
+    except (SyntaxError, tokenize.TokenError):
         return False
     accounted: set[ast.AST] = set()
     for node in ast.walk(function):
