@@ -65,9 +65,7 @@ def open_run(
     resource_set: str | None = None,
     report_dir: Path | None = None,
 ) -> Iterator[Run]:
-    # Not in the project: socket paths must be short, and tests may list its folders.
-    scratch = Path(os.environ.get("TMPDIR") or "/tmp", f"lanes-{os.urandom(8).hex()}").absolute()
-    scratch.mkdir(mode=0o700)
+    scratch = _make_scratch()
     try:
         environment = {**os.environ, **lane.settings.env}
         prepend_python_path(environment, _folder_with_only_lanes(scratch))
@@ -95,6 +93,16 @@ def open_run(
         )
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _make_scratch() -> Path:
+    """Not in the project: socket paths must be short, and tests may list its folders."""
+    parent = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
+    if os.pathsep in parent or not os.path.isdir(parent):  # PYTHONPATH could not name it
+        parent = "/tmp"
+    scratch = Path(parent, f"lanes-{os.urandom(8).hex()}")
+    scratch.mkdir(mode=0o700)
+    return scratch
 
 
 def prepend_python_path(environment: dict[str, str], folder: Path) -> None:

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -82,6 +82,12 @@ def _start(run: Run, arguments: list[str], stage: Stage, is_attached: bool) -> P
     environment = environment_of(run, stage)
     if run.warm_start and not is_attached and (tree := run.warm_start(arguments, environment)):
         return tree
+    return start_interpreter(run, arguments, environment, is_attached)
+
+
+def start_interpreter(
+    run: Run, arguments: list[str], environment: Mapping[str, str], is_attached: bool = False
+) -> ProcessTree:
     with open(run.pytest_output, "wb") if run.pytest_output else contextlib.nullcontext() as output:
         try:
             return ProcessTree(

@@ -16,7 +16,7 @@ from lanes.context import Run, open_run
 from lanes.errors import Exit, LanesError, PreconditionError
 from lanes.impact.failures import failed_tests
 from lanes.interrupts import Interrupts
-from lanes.invocation import run_stage
+from lanes.invocation import environment_of, run_stage
 from lanes.lane import Lane
 from lanes.network.step import Network, isolated_network
 from lanes.plan import Options, Stage, stages_of
@@ -52,8 +52,9 @@ def run_lane(
     ):
         clear_reports(run)
         try:
-            with ready_to_test(run, options):
-                changes = _find_changes(run, options, why) if changed else None
+            with ready_to_test(run, options), contextlib.ExitStack() as stack:
+                if changed:
+                    changes = stack.enter_context(_following_changes(run, stages[0], options, why))
                 exit_code = run_tests(run, stages, options, interrupts, done, changes)
         except LanesError as error:
             run.report.problems.append(str(error))
@@ -80,10 +81,19 @@ def checked_stages(project: Project, lane: Lane) -> list[Stage]:
     return stages_of(project, lane)
 
 
-def _find_changes(run: Run, options: Options, why: bool) -> Changes:
+@contextlib.contextmanager
+def _following_changes(run: Run, first: Stage, options: Options, why: bool) -> Iterator[Changes]:
+    """Once any file looks touched, pytest is imported while we work out what it is to run."""
     from lanes.impact.changes import Changes
+    from lanes.spare import Spare
 
-    return Changes(run, options, why=why)
+    changes = Changes(run, options, why=why)
+    with contextlib.closing(Spare(run, environment_of(run, first))) as spare:
+        changes.digests.on_first_touched, run.warm_start = spare.prepare, spare.take
+        try:
+            yield changes
+        finally:
+            changes.digests.on_first_touched = None
 
 
 def _check_opt_in(run: Run) -> None:

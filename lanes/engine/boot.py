@@ -23,6 +23,13 @@ WARM_MODULES, WARM_BELL, WARM_ARGUMENTS = "modules.json", "bell", "arguments.jso
 
 
 def main() -> NoReturn:
+    try:
+        sys.exit(_run())
+    except KeyboardInterrupt:
+        sys.exit(2)
+
+
+def _run() -> int:
     gc.disable()  # until pytest is imported
     plan_argument, *arguments = sys.argv[1:]
     # Last, so that it shadows no installed package; and before xdist notes the path for workers.
@@ -45,16 +52,11 @@ def main() -> NoReturn:
         from lanes.engine.launch import launch
     except (ImportError, AttributeError) as error:
         events.add("cannot_start", str(error))
-        sys.exit(CANNOT_START)
-    except KeyboardInterrupt:
-        sys.exit(2)
+        return CANNOT_START
     finally:
         events.close()
     plugins = [word for name in ("lanes.engine.plugin", *plan.plugins) for word in ("-p", name)]
-    try:
-        sys.exit(launch(plan, [*plugins, plan_argument, *arguments]))
-    except KeyboardInterrupt:
-        sys.exit(2)
+    return launch(plan, [*plugins, plan_argument, *arguments])
 
 
 # Python keeps frames in blocks of 16 KiB, and maps and unmaps one for every call that crosses a

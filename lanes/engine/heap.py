@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 
 _RARELY = 1_000_003
-_FEW_OBJECTS = 20_000
+_FEW_OBJECTS = 100_000
 _agings = 0
 _promotions_at_start = -1
 

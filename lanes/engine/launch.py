@@ -20,9 +20,14 @@ from lanes.engine.plan import EventLog, Plan
 from lanes.engine.plugin import EVENTS
 
 
-def launch(plan: Plan, arguments: list[str]) -> int:
+def import_ahead() -> None:
+    """What each process would import for itself, were it not done before the fork."""
     pytest_bridge.import_builtin_plugins()
     xdist_bridge.allow_early_import()
+
+
+def launch(plan: Plan, arguments: list[str]) -> int:
+    import_ahead()
     pool = Pool(plan)
     seat = inherited_seat() or pool.fork()
     resume_collector()

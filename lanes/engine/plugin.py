@@ -5,6 +5,9 @@ PYTEST_DONT_REWRITE: this module is imported before pytest starts.
 
 from __future__ import annotations
 
+import os
+import sys
+import threading
 from collections.abc import Generator
 
 import pytest
@@ -33,13 +36,20 @@ def pytest_load_initial_conftests(
     selection = Selection(plan, events)
     selection.lead_to_conftests(early_config)
     register = early_config.pluginmanager.register
-    if plan.is_local:
+    if _is_supervised(plan):
         register(Limits(plan), "lanes-limits")
     register(SlowFixtures(plan, events), "lanes-slow-fixtures")
     result = yield
     selection.note_if_whole(parser)
     register(selection, "lanes-selection")  # last, so that its wrapper is around the project's
     return result
+
+
+def _is_supervised(plan: Plan) -> bool:
+    """A socket worker is not, even on this machine. And only a main thread can handle signals."""
+    scratch = f"{os.path.dirname(plan.folder)}/"
+    is_ours = any(str(entry).startswith(scratch) for entry in sys.path)
+    return is_ours and threading.current_thread() is threading.main_thread()
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -31,12 +31,12 @@ class Changes:
     ) -> None:
         """Make it once the services are up. Given `just_ran`, it leaves out those tests alone."""
         self._run, self._options, self._why, self._just_ran = run, options, why, just_ran
-        self._digests = Digests(run)
+        self.digests = Digests(run)
         self._began = _file_system_time(run)
         self.services = services or ""
         """A service may run any of the project's files, as they were when it started."""
         if services is None and run.report.services:
-            self.services = World(run, self._digests, (), "").value(facts.TREE, ".")
+            self.services = World(run, self.digests, (), "").value(facts.TREE, ".")
         self.stages: list[ChangedStage] = []
         self._is_exposed = run.report.network == "open" or bool(run.allow)
         if self._is_exposed:
@@ -49,7 +49,7 @@ class Changes:
         """Tell the engine what to leave out of a stage. False if pytest need not start."""
         if self._is_exposed:
             return True
-        stage = ChangedStage(self._run, self._options, results, self._digests, self.services)
+        stage = ChangedStage(self._run, self._options, results, self.digests, self.services)
         self.stages.append(stage)
         if self._just_ran is None:
             stage.leave_out_standing()
@@ -105,7 +105,7 @@ class Changes:
                 report.notes.append(_one_line(text))
         names = [stage.name for stage in self.stages]
         memory.forget_elsewhere(run.project.state, run.lane.name, failed, names)
-        self._digests.save()
+        self.digests.save()
 
 
 def _has_other_problems(run: Run) -> bool:

@@ -23,6 +23,7 @@ _OPENS_FILES = (
 
 class Digests:
     def __init__(self, run: Run) -> None:
+        self.on_first_touched: Callable[[], None] | None = None
         self._state = run.project.state
         self._known = self._state.load(_STORE, dict[bytes, tuple[str, str]]) or {}
         self._used: dict[bytes, tuple[str, str]] = {}
@@ -43,6 +44,9 @@ class Digests:
         key, mark = os.fsencode(f"{study.__name__} {path}"), _mark(status)
         known = self._used.get(key) or self._known.get(key)
         if not known or known[0] != mark:
+            if tell := self.on_first_touched:
+                self.on_first_touched = None
+                tell()
             has_settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
             with open(path, "rb") as file:
                 known = (mark, study(file.read()))

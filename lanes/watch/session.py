@@ -23,10 +23,10 @@ from lanes.report.files import clear_reports
 from lanes.report.model import Report
 from lanes.results import StageResults
 from lanes.run import checked_stages, conclude, ready_to_test, run_tests, settle
+from lanes.spare import Spare
 from lanes.watch.restarts import RESTART
 from lanes.watch.saves import Saves, Superseded
 from lanes.watch.sensor import sensing
-from lanes.watch.spare import Spare
 
 
 def watch_lane(project: Project, lane: Lane, options: Options, why: bool) -> int:

@@ -1,4 +1,4 @@
-"""Importing third-party packages ahead of a round of `lanes watch`, and waiting for it."""
+"""A spare interpreter: it imports pytest and any third-party packages, and waits for its run."""
 
 from __future__ import annotations
 
@@ -11,19 +11,19 @@ import sys
 import threading
 import warnings
 
-from lanes.engine import boot, launch  # noqa: F401 - launch is only warmed
+from lanes.engine import boot
 from lanes.engine.impact.tracer import tracer
-from lanes.engine.parallel import xdist_bridge
-from lanes.engine.pytest_bridge import import_builtin_plugins
 
 
 def warm_up(folder: str) -> list[str]:
     """Returns the arguments that a cold start would have had."""
-    import_builtin_plugins()
-    xdist_bridge.allow_early_import()
+    with contextlib.suppress(ImportError, AttributeError):  # the run reports it
+        from lanes.engine.launch import import_ahead
+
+        import_ahead()
     with open(f"{folder}/{boot.WARM_MODULES}", "rb") as file:
         names: list[str] = json.load(file)
-    if unfit := _preload(names):
+    if unfit := names and _preload(names):
         with open(f"{folder}/{boot.WARM_MODULES}", "w", encoding="utf-8") as text:
             json.dump([name for name in names if name.partition(".")[0] != unfit], text)
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
@@ -34,7 +34,8 @@ def warm_up(folder: str) -> list[str]:
         arguments: list[str] = json.load(file)
     sys.orig_argv[-2:] = arguments  # a replacement for a crashed worker starts cold
     importlib.invalidate_caches()
-    tracer().senses.forget_folders()
+    if names:
+        tracer().senses.forget_folders()
     return arguments
 
 

@@ -60,9 +60,12 @@ def test_a_wrong_threshold_is_refused_before_any_test_runs(project):
     project.lanes("run", env=variables).expect(2, "COVERAGE_SLOW_SPEC_THRESHOLD is 'soon'")
 
 
-def test_an_interpreter_without_pytest_is_exit_3_with_the_remedy(project):
+@pytest.mark.parametrize("words", [(), ("--changed",)])
+def test_an_interpreter_without_pytest_is_exit_3_with_the_remedy(project, words):
+    project.write({"tox.ini": ""})
     project.run(sys.executable, "-m", "venv", "--without-pip", "bare").expect(0)
-    project.lanes("run", "--python", "bare").expect(3, "No module named 'pytest'", "pytest-xdist>=")
+    result = project.lanes("run", "--python", "bare", *words)
+    result.expect(3, "No module named 'pytest'", "pytest-xdist>=")
 
 
 def test_an_unknown_xdist_is_refused(project):

@@ -89,7 +89,13 @@ def test_an_empty_shard_passes_but_an_empty_lane_does_not(project):
 
 
 def test_a_lane_runs_on_a_remote_worker_only_when_it_is_open(project):
-    project.write({"a_test.py": "import os\ndef test_it(): assert os.environ['WHERE'] == 'remote'"})
+    test = """
+        import os
+        def test_it(pytestconfig):
+            assert os.environ["WHERE"] == "remote"
+            assert not pytestconfig.pluginmanager.has_plugin("lanes-limits")  # not ours to kill
+    """
+    project.write({"a_test.py": test})
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"

@@ -184,3 +184,12 @@ def test_a_timeout_in_one_fixture_leaves_the_others_to_tidy_up(project):
 def test_maxfail_holds_when_the_only_process_dies(project):
     project.write({"a_test.py": "import os\ndef test_dies(): os._exit(0)\ndef test_after(): pass"})
     project.lanes("run", "-n", "0", "--", "-x").expect(1, "Stopped by -x or --maxfail, so 1 test")
+
+
+@pytest.mark.parametrize("folder", ["a:b", "a:b/../c", "missing/too"])
+def test_an_odd_temporary_folder_does_not_lose_the_time_limit(project, folder):
+    project.write(
+        {"a:b/x": "", "c/x": "", "a_test.py": "import time\ndef test_it(): time.sleep(60)"}
+    )
+    project.env["TMPDIR"] = f"{project.path}/{folder}"
+    run_in(project, "forked", timeout=0.2).expect(1, "exceeded the timeout")

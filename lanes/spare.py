@@ -1,15 +1,15 @@
-"""The interpreter that waits, with pytest and third-party packages imported, for the next round."""
+"""An interpreter that imports pytest, and perhaps more, before it is known what it will run."""
 
 from __future__ import annotations
 
 import json
 import os
-import subprocess
 from collections.abc import Mapping, Sequence
 
 from lanes.context import Run
 from lanes.engine import boot
 from lanes.files import write_atomically
+from lanes.invocation import start_interpreter
 from lanes.processes import ProcessTree
 
 
@@ -24,7 +24,7 @@ class Spare:
         self._bell: int | None = None
         self._modules: Sequence[str] | None = None
 
-    def prepare(self, modules: Sequence[str]) -> None:
+    def prepare(self, modules: Sequence[str] = ()) -> None:
         if self._tree and self._tree.wait(0) is None and modules == self._modules:
             return
         self.close()
@@ -33,12 +33,7 @@ class Spare:
         self._modules = modules
         os.mkfifo(self._folder / boot.WARM_BELL)
         self._bell = os.open(self._folder / boot.WARM_BELL, os.O_RDWR)
-        self._tree = ProcessTree(
-            [self._run.python, "-c", boot.COMMAND, boot.WARM, str(self._folder)],
-            cwd=self._run.project.path,
-            env=self._environment,
-            stdin=subprocess.DEVNULL,
-        )
+        self._tree = start_interpreter(self._run, [boot.WARM, str(self._folder)], self._environment)
 
     def take(self, arguments: list[str], environment: Mapping[str, str]) -> ProcessTree | None:
         tree = self._tree
