@@ -20,7 +20,7 @@ from benchmarks.suites import CACHE, REAL, Suite
 from benchmarks.workbench import Workbench, environment_of, workbench
 
 RESULTS = CACHE / "edits.jsonl"
-COUNTS = {"jinja2": 266, "click": 20, "networkx": 8, "attrs": 6, "pygments": 6}
+COUNTS = {"jinja2": 160, "click": 50, "networkx": 30, "attrs": 35, "pygments": 35}
 PACKAGES = {
     "jinja2": ("src/jinja2/*.py", "tests", "tests/res/templates*/**/*.*"),
     "click": ("src/click/*.py", "tests", ""),

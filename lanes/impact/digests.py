@@ -46,7 +46,8 @@ class Digests:
         if not known or known[0] != mark:
             if tell := self.on_first_touched:
                 self.on_first_touched = None
-                tell()
+                with contextlib.suppress(OSError):  # which would pass for the file's absence
+                    tell()
             has_settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
             with open(path, "rb") as file:
                 known = (mark, study(file.read()))

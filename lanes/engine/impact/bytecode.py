@@ -17,11 +17,9 @@ def drop_if_doubtful(cached: str, places: Places) -> None:
     source = f"{folder}/{name.partition('.')[0]}.py"
     with contextlib.suppress(OSError):
         if is_installed(source):  # installers compile at once, and uv's links set the change time
-            trusted_from = _stat(source).st_mtime_ns
+            if 0 < _stat(source).st_mtime_ns - _stat(cached).st_mtime_ns < _ONE_SECOND:
+                _unlink(cached)
         elif places.source(source):
-            edited = _stat(source)
-            trusted_from = max(edited.st_ctime_ns, edited.st_mtime_ns + _ONE_SECOND)
-        else:
-            return
-        if _stat(cached).st_mtime_ns < trusted_from:
-            _unlink(cached)
+            written, edited = _stat(cached).st_mtime_ns, _stat(source)
+            if written < max(edited.st_ctime_ns, edited.st_mtime_ns + _ONE_SECOND):
+                _unlink(cached)
