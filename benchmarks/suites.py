@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from uv import find_uv_bin
 REPOSITORY = Path(__file__).resolve().parent.parent
 CACHE = REPOSITORY / ".cache" / "bench"
 PYTEST = ("pytest==9.2.0", "pytest-xdist==3.9.0")
+_SECTION = re.compile(r"^\[(tool[.:])?pytest\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,6 @@ class Suite:
     def fetch(self) -> Path:
         """Unpack the sdist, once."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        (CACHE / "pytest.ini").touch()  # or a suite with no settings would get this repository's
         if not self.path.exists():
             with tempfile.TemporaryDirectory(dir=self.path.parent) as folder:
                 download = ["download", "-q", "--no-deps", "--no-binary", self.name, "-d", folder]
@@ -41,6 +42,9 @@ class Suite:
                 subprocess.run(["tar", "--no-same-owner", "-xf", archive], cwd=folder, check=True)
                 archive.unlink()
                 shutil.move(next(Path(folder).iterdir()), self.path)
+        settings = [self.path / name for name in ("pyproject.toml", "tox.ini", "setup.cfg")]
+        if not any(file.exists() and _SECTION.search(file.read_text()) for file in settings):
+            (self.path / "pytest.ini").touch()  # or it would get this repository's settings
         return self.path
 
     def environment(self, *extra: str, python: str = sys.executable, label: str = "") -> Path:

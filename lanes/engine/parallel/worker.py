@@ -114,13 +114,13 @@ class Worker:
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
-        terminal.mute(session.config)
         self._send("ready")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self._unsent.append(("collected", self._collection.summary(session)))
         self._resting.__exit__(None, None, None)
+        terminal.mute(session.config)
         self._later = _Later.from_parent(session, name="later")
         # Such a hook must be given the real `nextitem`, so commit to it in advance.
         self._commits_ahead = hooks.watches_teardown(session.config)

@@ -228,3 +228,15 @@ def test_a_warning_from_the_last_sweep_still_fails_the_run(project, garbage):
     )
     project.write({"pytest.ini": "[pytest]\nfilterwarnings = error", "a_test.py": source})
     project.lanes("run").expect(run_pytest(project).expect(1).code, "ResourceWarning")
+
+
+def test_a_closing_hook_in_a_worker_finds_every_report(project):
+    hook = """
+        def pytest_sessionfinish(session):
+            if hasattr(session.config, "workerinput"):
+                stats = session.config.pluginmanager.get_plugin("terminalreporter").stats
+                print(len(stats["passed"]), len(stats[""]), file=open("counts", "w"), flush=True)
+    """
+    project.write({"deep/conftest.py": hook, "deep/a_test.py": "def test_it(): pass"})
+    project.lanes("run", "-n", "1").expect(0)
+    assert project.read("counts") == "1 2\n"
