@@ -64,7 +64,8 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         if not session.config.pluginmanager.has_plugin("lanes-controller"):
             from lanes.engine.stock import StockCrashes
 
-            session.config.pluginmanager.register(StockCrashes(session.config.stash[PLAN]))
+            stash = session.config.stash
+            session.config.pluginmanager.register(StockCrashes(stash[PLAN], stash[EVENTS]))
 
 
 class _Untouched(int):

@@ -114,3 +114,13 @@ def test_a_lane_that_comes_to_only_skip_is_not_green(project):
     assert changed(project, *ALONE) == set()
     replace(project, f"{TESTS}/z_test.py", "pass", "pytest.skip()")
     changed(project, *ALONE, code=5, texts=["Every test was skipped"])
+
+
+@pytest.mark.parametrize("scheduler", ["lanes", "xdist"])
+def test_an_edit_that_kills_every_worker_on_import_does_not_pass(project, scheduler):
+    settings = f"[tool.lanes]\nscheduler = '{scheduler}'"
+    words = ("--", "--max-worker-restart=1")
+    changed(write_shop(project).write({"pyproject.toml": settings}), *words)
+    replace(project, f"{TESTS}/tax_test.py", "import shop", "import os, shop\nos._exit(0)")
+    for _ in range(2):
+        changed(project, *words, code=1, texts=["crashed outside"])
