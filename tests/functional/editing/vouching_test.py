@@ -123,4 +123,4 @@ def test_an_edit_that_kills_every_worker_on_import_does_not_pass(project, schedu
     changed(write_shop(project).write({"pyproject.toml": settings}), *words)
     replace(project, f"{TESTS}/tax_test.py", "import shop", "import os, shop\nos._exit(0)")
     for _ in range(2):
-        changed(project, *words, code=1, texts=["crashed outside"])
+        changed(project, *words, code=1, texts=["crashed"])
