@@ -8,6 +8,7 @@ import http.client
 import socket
 import ssl
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -46,8 +47,8 @@ class Site(NamedTuple):
     sealed: bool
     record: Callable[[Request], Response] | None
 
-    def report(self, kind: str, target: str, pids: str, hint: str = "") -> None:
-        journal.append(str(self.folder / journal.EVENTS), kind, target, pids, hint)
+    def report(self, kind: str, target: str, pids: str, hint: str = "", moment: int = 0) -> None:
+        journal.append(str(self.folder / journal.EVENTS), kind, target, pids, hint, moment=moment)
 
     def is_host_port(self, endpoint: Endpoint) -> bool:
         ports = (self.folder / journal.HOST_PORTS).read_text().split()
@@ -70,6 +71,7 @@ class Conversation:
         """The best that is known of where the client meant to go."""
         self._scheme = "http"
         self._pids = ""
+        self._opened = time.monotonic_ns()
         self._is_unexplained = False
         """True while a tunnel to an undeclared address has carried no request."""
         self._http = _parser()
@@ -247,7 +249,9 @@ class Conversation:
 
     def _report(self, kind: str, target: str, hint: str) -> None:
         self._is_unexplained = False
-        self._site.report(kind, target, self._owner(), hint)
+        # A connection proves fruitless only once its client has left, perhaps for the next test.
+        moment = self._opened if kind == journal.CONNECT else 0
+        self._site.report(kind, target, self._owner(), hint, moment)
 
 
 def _header_bytes(value: str) -> bytes:

@@ -31,11 +31,11 @@ class _Real:
 _real = _Real()
 
 
-def append(path: str, *fields: str) -> None:
+def append(path: str, *fields: str, moment: int = 0) -> None:
     escaped = [field.encode("unicode_escape") for field in fields]
     descriptor = _real.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     try:
-        _real.write(descriptor, b"\t".join([b"%d" % _real.now(), *escaped]) + b"\n")
+        _real.write(descriptor, b"\t".join([b"%d" % (moment or _real.now()), *escaped]) + b"\n")
     finally:
         _real.close(descriptor)
 

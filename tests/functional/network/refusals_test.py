@@ -143,3 +143,23 @@ def test_a_tunnel_that_carries_no_request_is_a_refusal(project):
     """
     lines = (f'allow = ["db.example.test:{port}"]' for port in (22, 25))
     offline(project, *python(client), mode="proxy").expect(1, *lines)
+
+
+def test_an_abandoned_tunnel_belongs_to_the_test_that_opened_it(project):
+    suite = """
+        import http.client, os, pytest, time
+
+        proxy = http.client.HTTPConnection(os.environ["https_proxy"].removeprefix("http://"))
+
+        def test_opens():
+            proxy.set_tunnel("db.example.test", 5432)
+            proxy.connect()
+
+        @pytest.mark.expect_refusal
+        def test_closes():
+            proxy.close()
+            time.sleep(0.3)
+    """
+    project.write({"test_tunnel.py": suite})
+    project.lanes("run", "--network", "proxy", "-n", "0").expect(1, "db.example.test:5432")
+    assert [test for _, _, test in refused(project)] == ["test_opens"]
