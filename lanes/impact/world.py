@@ -125,7 +125,7 @@ class World:
 
     def _native(self, library: str) -> str:
         files = self._files_of(facts.NATIVE, library)
-        if library and files is self._data_files:  # the same for each of a package's many libraries
+        if library and files and files is self._data_files:  # one digest serves many libraries
             return self.value(facts.NATIVE, "")
         return self._contents(files)
 
