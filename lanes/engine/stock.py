@@ -16,9 +16,14 @@ class StockCrashes:
         self._plan, self._events = plan, events
         self._died_outside_tests: set[str] = set()
 
-    def pytest_testnodedown(self, node: Any, error: object) -> None:
-        if error and error != "keyboard-interrupt":
+    def pytest_testnodedown(self, node: Any) -> None:
+        status = getattr(node, "workeroutput", {}).get("exitstatus")  # none if it died
+        if status in (None, pytest.ExitCode.INTERNAL_ERROR):
             self._died_outside_tests.add(node.gateway.id)
+
+    def pytest_internalerror(self) -> None:
+        """xdist prints a worker's, and may end without hearing from that worker again."""
+        self._died_outside_tests.add("internal error")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_handlecrashitem(self, crashitem: str, report: Any, sched: Any) -> None:

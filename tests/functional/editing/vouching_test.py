@@ -116,11 +116,23 @@ def test_a_lane_that_comes_to_only_skip_is_not_green(project):
     changed(project, *ALONE, code=5, texts=["Every test was skipped"])
 
 
-@pytest.mark.parametrize("scheduler", ["lanes", "xdist"])
-def test_an_edit_that_kills_every_worker_on_import_does_not_pass(project, scheduler):
+@pytest.mark.parametrize(
+    ("scheduler", "ending"), [("lanes", "os._exit"), ("xdist", "os._exit"), ("xdist", "sys.exit")]
+)
+def test_an_edit_that_kills_every_worker_on_import_does_not_pass(project, scheduler, ending):
     settings = f"[tool.lanes]\nscheduler = '{scheduler}'"
     words = ("--", "--max-worker-restart=1")
     changed(write_shop(project).write({"pyproject.toml": settings}), *words)
-    replace(project, f"{TESTS}/tax_test.py", "import shop", "import os, shop\nos._exit(0)")
+    replace(project, f"{TESTS}/tax_test.py", "import shop", f"import os, sys, shop\n{ending}(0)")
     for _ in range(2):
         changed(project, *words, code=1, texts=["crashed"])
+
+
+def test_a_hook_that_breaks_in_a_stock_worker_does_not_pass(project):
+    hook = "def pytest_collection_modifyitems(items):\n    for item in items: assert item.name"
+    test = "def test_old(): pass"
+    settings = "[tool.lanes]\nscheduler = 'xdist'"
+    hook += " != 'test_new'"
+    changed(with_test(project, test).write({"pyproject.toml": settings, "conftest.py": hook}))
+    replace(project, f"{TESTS}/z_test.py", "test_old", "test_new")
+    changed(project, code=1)
